@@ -1,7 +1,7 @@
 """Calibration: the tests of the probabilities, rating bands, and the smooth curve."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -59,17 +59,10 @@ class CalibrationTests:
         self._tests = 0
         # By dataset and model, each error with its tag.
         self._errors: dict[tuple[str, str], list[tuple[float, Message, str | None]]] = defaultdict(list)
-        self._bands = Bands()
-
-    def add(self, models: Iterable[ModelEstimates]) -> None:
-        for estimates in models:
-            if estimates.slice_id is None:
-                self.add_whole(estimates)
-            else:
-                self._bands.add(estimates)
+        self.bands = Bands()
 
     def conclude(self, results: Evaluation) -> None:
-        results.bands += self._bands.records()
+        results.bands += self.bands.records()
         results.findings += self.findings()
         off = defaultdict(list)
         for band in results.bands:
@@ -241,5 +234,4 @@ def _squared_deviations(dataset_stats: DatasetStats, slice_id: SliceId, model: s
 
 def _probabilities(logits: Floats) -> list[float]:
     """The probabilities of logits, rounded as finely as a plot needs, near 0 and 1 too."""
-    probabilities: list[float] = sigmoid(logits.round(4)).round(9).tolist()
-    return probabilities
+    return list(sigmoid(logits.round(4)).round(9).tolist())

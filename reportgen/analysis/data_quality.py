@@ -42,20 +42,14 @@ def undefined_mean_findings(dataset_stats: DatasetStats, metrics: Sequence[Metri
     """The headline numbers that some fold leaves undefined: once for each model, and once for all slices."""
     plan = dataset_stats.plan
     headlines = (*plan.task.headlines.ranking, *plan.task.headlines.at_point)
-    of_models: dict[str, list[MetricRecord]] = {}
-    slices = {}
-    for record in metrics:
-        is_lacking = isinstance(record.undefined, Message) and record.undefined.code in _LACKING
-        if is_lacking and record.metric in headlines and record.class_ is None:
-            if record.slice:
-                slices[tuple(record.slice.items())] = record.slice
-            else:
-                of_models.setdefault(record.model, []).append(record)
-    for model, lacking in of_models.items():
-        names = list(dict.fromkeys(record.metric for record in lacking))
-        message = Message("means_undefined", model=model, metrics=names, reason=lacking[0].undefined)
+    lacking = [r for r in metrics if isinstance(r.undefined, Message) and r.undefined.code in _LACKING]
+    lacking = [record for record in lacking if record.metric in headlines and record.class_ is None]
+    for model in dict.fromkeys(record.model for record in lacking if not record.slice):
+        own = [record for record in lacking if record.model == model and not record.slice]
+        names = list(dict.fromkeys(record.metric for record in own))
+        message = Message("means_undefined", model=model, metrics=names, reason=own[0].undefined)
         yield finding(message, dataset=dataset_stats.dataset, model=model)
-    if slices:
+    if slices := {tuple(record.slice.items()): record.slice for record in lacking if record.slice}:
         message = Message("slice_means_undefined", slices=list(slices.values()))
         yield finding(message, dataset=dataset_stats.dataset, is_note=True)
 

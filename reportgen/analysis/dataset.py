@@ -1,6 +1,7 @@
 """The order of the analyses of one dataset."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from reportgen.analysis import comparisons, curves, findings, ranking
 from reportgen.analysis.calibration import CalibrationTests
@@ -11,7 +12,7 @@ from reportgen.analysis.operating_points import round_thresholds
 from reportgen.analysis.slices import WeakSlices
 from reportgen.engine.sampling import ModelEstimates, Sampling
 from reportgen.engine.statistics import DatasetStats
-from reportgen.results.records import Comparison, Evaluation, MetricRecord, SliceSize
+from reportgen.results.records import Comparison, Evaluation, SliceSize
 
 
 def analyse(
@@ -19,7 +20,6 @@ def analyse(
 ) -> None:
     """Adds the dataset's records to `results`, and its tests to those that are judged over the whole report."""
     plan = stats.plan
-    metrics: list[MetricRecord] = []
     compared: list[Comparison] = []
     groups = GroupRates(results.config, stats, sampling)
     for slice_id in stats.slices:
@@ -28,7 +28,7 @@ def analyse(
             of_models = [sampling.estimate(part, model, slice_id) for model in part.dataset_plan.models]
             by_part.append(of_models)
             for estimates in of_models:
-                metrics += metric_records(estimates)
+                results.metrics += metric_records(estimates)
             compared += comparisons.against_baseline(of_models)
         models = by_part[0]
         if slice_id is None:
@@ -36,20 +36,19 @@ def analyse(
         groups.add(models)
         if not plan.labelled:
             continue
-        for of_models in by_part:
-            calibration.add(of_models)
+        for estimates in chain(*by_part):
+            calibration.bands.add(estimates)
         for estimates, *tags in zip(*by_part, strict=True):
             weak.add(estimates, tags)
             if not tags:
                 results.matrices += matrix_records(estimates)
         if slice_id is None:
-            _analyse_whole(results, by_part)
-            ranking.add_ranking(results, models, metrics)
+            _analyse_whole(results, by_part, calibration)
 
     comparisons.adjust(compared)
     sizes = list(_slice_sizes(results, stats, sampling))
     round_thresholds(results, stats)
-    results.metrics += metrics
+    metrics = [record for record in results.metrics if record.dataset == stats.dataset]
     results.at_prevalence += restated_rates(plan, metrics)
     results.comparisons += compared
     results.slices += sizes
@@ -61,16 +60,16 @@ def analyse(
         results.findings += findings.label_findings(stats)
 
 
-def _analyse_whole(results: Evaluation, by_part: list[list[ModelEstimates]]) -> None:
+def _analyse_whole(results: Evaluation, by_part: list[list[ModelEstimates]], calibration: CalibrationTests) -> None:
     """Adds what is recorded of a whole dataset, but not of its slices."""
-    for of_models in by_part:
-        for estimates in of_models:
-            results.folds += fold_records(estimates)
+    for estimates in chain(*by_part):
+        calibration.add_whole(estimates)
+        results.folds += fold_records(estimates)
     for estimates, *tags in zip(*by_part, strict=True):
         curves.add_plot_data(results, estimates, tags)
-        found = findings.multilabel_findings(estimates, tags) if tags else findings.model_findings(estimates)
-        results.findings += found
+        results.findings += findings.model_findings(estimates, tags)
     results.dominance += comparisons.dominance(by_part[0])
+    ranking.add_ranking(results, by_part[0])
 
 
 def _slice_sizes(results: Evaluation, stats: DatasetStats, sampling: Sampling) -> Iterator[SliceSize]:

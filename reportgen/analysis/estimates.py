@@ -27,7 +27,6 @@ def metric_records(estimates: ModelEstimates) -> Iterator[MetricRecord]:
         statistic, interval = estimate.statistic, estimate.interval
         left_out = tuple(dataset_stats.classes[klass] for klass in statistic.left_out) if statistic.left_out else ()
         among_answered = key.metric in of_answered and point is not None and point.name == PREDICTION
-        has_note = interval.absent or left_out or statistic.certain or among_answered
         yield MetricRecord(
             dataset=dataset,
             model=estimates.model.name,
@@ -43,7 +42,7 @@ def metric_records(estimates: ModelEstimates) -> Iterator[MetricRecord]:
             lower=interval.lower,
             upper=interval.upper,
             method=interval.method,
-            note=_note(estimate, left_out, dataset_stats, among_answered) if has_note else None,
+            note=_note(estimate, left_out, dataset_stats, among_answered),
             left_out=left_out,
             error_bound=statistic.error_bound or None,
             sd=estimate.sd,

@@ -27,18 +27,13 @@ Exclusions = dict[tuple[tuple[str, str | None], ...], Literal["unknown", "small"
 _EXCLUDED = {"unknown": Message("unknown_group"), "small": Message("small_group")}
 
 
-class GapKey(NamedTuple):
-    across: tuple[str, ...]
-    of: Address  # without a slice
-
-
 def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize], groups: Exclusions) -> Iterator[Gap]:
     """How far apart the slices of each slicing are. `groups` are those that `fairness` leaves out."""
     asked = {(key.metric, plan.class_name(key), key.average) for key in plan.gaps}
     by_gap = defaultdict(list)
     for record in metrics:
         if record.slice and (record.metric, record.class_, record.average) in asked:
-            by_gap[GapKey(tuple(record.slice), record.address._replace(slice=()))].append(record)
+            by_gap[tuple(record.slice), record.address._replace(slice=())].append(record)
 
     excluded = {slice_key(size.slice): "small" for size in sizes if size.small} | groups
     found = {}
@@ -48,24 +43,23 @@ def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize]
             by_exclusion[excluded.get(slice_key(record.slice))].append(record)
         measured = [record for record in by_exclusion[None] if record.value is not None]
         # A slice of a missing value must not set the standard for all others. One that lags stays in the gap.
-        sign = -1 if plan.metrics[key.of.metric].better == "lower" else 1
+        sign = -1 if plan.metrics[records[0].metric].better == "lower" else 1
         known = [sign * (record.value or 0.0) for record in measured if None not in record.slice.values()]
         best = max(known, default=math.inf)
         ahead = [record for record in measured if sign * (record.value or 0.0) > best + ROUNDING]
-        gap = found[key] = _gap(key, [record for record in measured if record not in ahead], plan)
+        gap = found[key] = _gap(*key, [record for record in measured if record not in ahead], plan)
         gap.undefined_in = [record.slice for record in by_exclusion[None] if record.value is None]
         gap.unknown = [record.slice for record in by_exclusion["unknown"] + ahead]
         gap.small = [record.slice for record in by_exclusion["small"]]
 
-    for key, gap in found.items():
+    for (across, address), gap in found.items():
         yield gap
-        recall = GapKey(key.across, key.of._replace(metric="recall"))
-        if gap.metric == "fpr" and recall in found:
-            yield _equalized_odds(found[recall], gap)
+        if gap.metric == "fpr" and (recall := found.get((across, address._replace(metric="recall")))):
+            yield _equalized_odds(recall, gap)
 
 
-def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
-    gap = Gap(**key.of.keywords, across=list(key.across))
+def _gap(across: Sequence[str], address: Address, slices: list[MetricRecord], plan: Plan) -> Gap:
+    gap = Gap(**address.keywords, across=list(across))
     if len(slices) < 2:
         return replace(gap, undefined=Message("too_few_slices"))
     # Rounded, so that every engine names the same one of equal slices.
@@ -126,72 +120,61 @@ class GroupRates:
     """Collects the rate of each group of one dataset, and then compares them. Without `fairness` it does nothing."""
 
     def __init__(self, config: Config, dataset_stats: DatasetStats, sampling: Sampling) -> None:
-        self._clusters = sampling.clusters_in(None) or 0
-        self._confidence = dataset_stats.plan.confidence
-        self._slicings = config.group_names()
-        self._groups: dict[GapKey, list[_Group]] = defaultdict(list)
+        self._config, self._stats, self._sampling = config, dataset_stats, sampling
+        self._groups: dict[tuple[object, ...], list[_Group]] = defaultdict(list)  # by slicing, model and point
         self.excluded: Exclusions = {}
-        if config.fairness is None:
-            return
-        self._favourable = POSITIVE if config.fairness.favourable == "positive" else NEGATIVE
-        for slice_id, names in dataset_stats.slices.items():
-            if list(names) not in self._slicings:
-                continue
-            if None in names.values():
-                self.excluded[slice_key(names)] = "unknown"
-            elif dataset_stats.size(slice_id) / dataset_stats.size(None) < config.fairness.min_share:
-                self.excluded[slice_key(names)] = "small"
 
     def add(self, models: Sequence[ModelEstimates]) -> None:
         """Adds one slice, if it is a group."""
+        fairness, names = self._config.fairness, self._stats.slices[models[0].slice_id]
+        if fairness is None or list(names) not in self._config.group_names():
+            return
+        if None in names.values():
+            self.excluded[slice_key(names)] = "unknown"
+        elif models[0].size / self._stats.size(None) < fairness.min_share:
+            self.excluded[slice_key(names)] = "small"
         for estimates in models:
-            across = list(estimates.dataset_stats.slices[estimates.slice_id])
-            for point in estimates.model.points if across in self._slicings else ():
-                group = self._group(estimates, point)
-                self._groups[GapKey(tuple(across), group.record.address._replace(slice=()))].append(group)
+            for point in estimates.model.points:
+                group = self._group(estimates, point, favours_positive=fairness.favourable == "positive")
+                self._groups[tuple(names), estimates.model.name, point.name].append(group)
 
     def compare(self, results: Evaluation) -> None:
         """Adds each group's record, and for each slicing a gap that holds its lowest impact ratio."""
-        for key, groups in self._groups.items():
-            share_clusters = sum(group.clusters for group in groups) > self._clusters
-            results.gaps.append(_compare(key, groups, self._confidence, share_clusters))
+        for groups in self._groups.values():
+            share_clusters = sum(group.clusters for group in groups) > (self._sampling.clusters_in(None) or 0)
+            results.gaps.append(_compare(groups, self._stats.plan.confidence, share_clusters))
             results.impact += [group.record for group in groups]
 
-    def _group(self, estimates: ModelEstimates, point: Point) -> _Group:
-        dataset_stats, flagged = estimates.dataset_stats, estimates.at[point.name][Key("selection_rate")]
-        names = dataset_stats.slices[estimates.slice_id]
+    def _group(self, estimates: ModelEstimates, point: Point, *, favours_positive: bool) -> _Group:
+        names, flagged = self._stats.slices[estimates.slice_id], estimates.at[point.name][Key("selection_rate")]
+        rate = flagged.value if favours_positive else 1 - flagged.value
         record = Impact(
-            dataset=dataset_stats.dataset,
+            dataset=estimates.dataset,
             model=estimates.model.name,
             operating_point=point.name,
             slice=names,
             cases=estimates.size,
             favoured=None,
-            rate=None,
+            rate=None if flagged.undefined else rate,
             excluded=self.excluded.get(slice_key(names)),
             undefined=flagged.undefined,
         )
         if point.defined:
-            cells = estimates.sums.cells(point, POSITIVE)
-            favoured = dataset_stats.of_cases(float(cells.dense_weights()[:, self._favourable].sum()))
+            weights = estimates.sums.cells(point, POSITIVE).dense_weights()
+            favoured = self._stats.of_cases(float(weights[:, POSITIVE if favours_positive else NEGATIVE].sum()))
             record.favoured = int(favoured) if favoured.is_integer() else favoured
-        if flagged.undefined:
-            return _Group(record)
         lower, upper = flagged.interval.lower, flagged.interval.upper
-        record.rate = flagged.value if self._favourable == POSITIVE else 1 - flagged.value
-        if lower is None or upper is None:
+        if flagged.undefined or lower is None or upper is None:
             return _Group(record)
-        if self._favourable == NEGATIVE:
-            lower, upper = 1 - upper, 1 - lower
-        record.rate_lower, record.rate_upper = lower, upper
-        clusters = estimates.sampling.clusters_in(estimates.slice_id) or 0
-        return _Group(record, estimates.sampling.trials(flagged), flagged.interval.df, clusters)
+        record.rate_lower, record.rate_upper = (lower, upper) if favours_positive else (1 - upper, 1 - lower)
+        clusters = self._sampling.clusters_in(estimates.slice_id) or 0
+        return _Group(record, self._sampling.trials(flagged), flagged.interval.df, clusters)
 
 
-def _compare(key: GapKey, groups: list[_Group], confidence: Confidence | None, share_clusters: bool) -> Gap:
+def _compare(groups: list[_Group], confidence: Confidence | None, share_clusters: bool) -> Gap:
     """Gives the groups that count their ratios, and returns the gap between the lowest and the highest."""
     records = [group.record for group in groups]
-    gap = Gap(**key.of.keywords, across=list(key.across))
+    gap = Gap(**records[0].address.keywords, across=list(records[0].slice))
     gap.undefined_in = [record.slice for record in records if record.rate is None and not record.excluded]
     gap.unknown = [record.slice for record in records if record.excluded == "unknown"]
     gap.small = [record.slice for record in records if record.excluded == "small"]

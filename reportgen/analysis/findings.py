@@ -59,48 +59,29 @@ def label_findings(dataset_stats: DatasetStats) -> list[Finding]:
     return about(dataset_stats.dataset, None, found)
 
 
-def model_findings(estimates: ModelEstimates) -> list[Finding]:
-    """The findings about one model on a whole dataset, in a binary or multiclass task."""
-    model, dataset = estimates.model.name, estimates.dataset_stats.dataset
-    found, auc = list(_skill(estimates)), _usual_auc(estimates)
-    if np.count_nonzero(estimates.labels.cases) >= 2:
-        if 0 in _at_each_point(estimates, "error_rate").values():
+def model_findings(estimates: ModelEstimates, tags: list[ModelEstimates]) -> list[Finding]:
+    """The findings about one model on a whole dataset. In a multilabel task, `tags` are its estimates on each tag."""
+    model, stats = estimates.model.name, estimates.dataset_stats
+    by_name = dict(zip(stats.classes, tags, strict=True)) if tags else {}
+    found, auc = ([], None) if tags else (list(_skill(estimates)), _usual_auc(estimates))
+    if below := [name for name, tag in by_name.items() if _is_below_chance(tag)]:
+        found.append(finding(Message("tags_worse_than_chance", model=model, tags=below), code="worse_than_chance"))
+    if tags or np.count_nonzero(estimates.labels.cases) >= 2:
+        if 0 in _at_each_point(estimates, "hamming_loss" if tags else "error_rate").values():
             found.append(finding(Message("makes_no_error", model=model, count=estimates.size), code="perfect_model"))
         elif auc and auc.value >= 1 - ROUNDING and not auc.statistic.error_bound:
             found.append(finding(Message("ranks_perfectly", model=model, count=estimates.size), code="perfect_model"))
-    found += _chosen_here(estimates)
-    here = estimates.plan.rules_chosen_on(dataset, model)
-    if unmet := [point.name for point in estimates.model.points if point.name in here and not point.defined]:
-        found.append(finding(Message("threshold_undefined", model=model, rules=unmet)))
-    if estimates.sums.overlap.found:
-        found.append(finding(Message("score_prediction_mismatch", model=model)))
-    if (tied := estimates.sums.tied_cases / float(estimates.labels.cases.sum())) >= _MANY_TIES:
-        found.append(finding(Message("ties_decide", model=model, share=tied)))
-    if clipped := estimates.dataset_stats.count(estimates.sums.clipped_cases):
-        found.append(finding(Message("log_loss_clipped", model=model, count=clipped), is_note=True))
-    return about(dataset, model, found)
-
-
-def multilabel_findings(estimates: ModelEstimates, tags: list[ModelEstimates]) -> list[Finding]:
-    """The findings about one multilabel model on a whole dataset. `tags` are its estimates on each tag."""
-    model, dataset, names = estimates.model.name, estimates.dataset_stats.dataset, estimates.dataset_stats.classes
-    found = []
-    if below := [name for name, tag in zip(names, tags, strict=True) if _is_below_chance(tag)]:
-        found.append(finding(Message("tags_worse_than_chance", model=model, tags=below), code="worse_than_chance"))
-    if 0 in _at_each_point(estimates, "hamming_loss").values():
-        found.append(finding(Message("makes_no_error", model=model, count=estimates.size), code="perfect_model"))
-    found += _chosen_here(estimates)
-    for point in estimates.model.points:
-        unmet = [name for name, own in zip(names, point.of_tags, strict=True) if not own.defined]
-        if unmet and point.name in estimates.plan.rules_chosen_on(dataset, model):
-            message = Message("threshold_undefined_for_tags", model=model, rule=point.name, tags=unmet)
-            found.append(finding(message, code="threshold_undefined"))
-    if mismatched := [name for name, tag in zip(names, tags, strict=True) if tag.sums.overlap.found]:
+    found += _rules_chosen_here(estimates)
+    if mismatched := [name for name, tag in by_name.items() if tag.sums.overlap.found]:
         message = Message("tags_without_a_threshold", model=model, tags=mismatched)
         found.append(finding(message, code="score_prediction_mismatch", is_note=True))
-    if clipped := estimates.dataset_stats.count(sum(tag.sums.clipped_cases for tag in tags)):
+    if not tags and estimates.sums.overlap.found:
+        found.append(finding(Message("score_prediction_mismatch", model=model)))
+    if not tags and (tied := estimates.sums.tied_cases / float(estimates.labels.cases.sum())) >= _MANY_TIES:
+        found.append(finding(Message("ties_decide", model=model, share=tied)))
+    if clipped := stats.count(sum(part.sums.clipped_cases for part in tags or [estimates])):
         found.append(finding(Message("log_loss_clipped", model=model, count=clipped), is_note=True))
-    return about(dataset, model, found)
+    return about(stats.dataset, model, found)
 
 
 def approximation_findings(dataset_stats: DatasetStats, metrics: list[MetricRecord]) -> Iterator[Finding]:
@@ -183,14 +164,21 @@ def _at_each_point(estimates: ModelEstimates, metric: str) -> dict[str, float]:
     return {one.name: estimates.at[one.name][Key(metric)].value for one in estimates.model.points if one.defined}
 
 
-def _chosen_here(estimates: ModelEstimates) -> Iterator[Finding]:
-    plan, model = estimates.plan, estimates.model
-    here = plan.rules_chosen_on(estimates.dataset_stats.dataset, model.name)
-    if chosen := [point.name for point in model.points if point.name in here and point.defined]:
+def _rules_chosen_here(estimates: ModelEstimates) -> Iterator[Finding]:
+    """The rules that chose a threshold on this dataset, and those that no threshold meets."""
+    plan, model, stats = estimates.plan, estimates.model.name, estimates.dataset_stats
+    here = [point for point in estimates.model.points if point.name in plan.rules_chosen_on(stats.dataset, model)]
+    if chosen := [point.name for point in here if point.defined]:
         has_other_data = len(plan.datasets) > 1
         wording = "threshold_chosen_for_other_data" if has_other_data else "threshold_chosen_here"
-        message = Message(wording, model=model.name, rules=chosen)
-        yield finding(message, code="threshold_chosen_here", is_note=has_other_data)
+        yield finding(Message(wording, model=model, rules=chosen), code="threshold_chosen_here", is_note=has_other_data)
+    if stats.tags:
+        for point in here:
+            if unmet := [name for name, own in zip(stats.classes, point.of_tags, strict=True) if not own.defined]:
+                message = Message("threshold_undefined_for_tags", model=model, rule=point.name, tags=unmet)
+                yield finding(message, code="threshold_undefined")
+    elif unmet := [point.name for point in here if not point.defined]:
+        yield finding(Message("threshold_undefined", model=model, rules=unmet))
 
 
 def overfitted(results: Evaluation, train: str) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import product
 from pathlib import PurePath
 
 import numpy as np
@@ -19,8 +20,6 @@ from reportgen.metrics.threshold_rules import Rule
 from reportgen.results.records import Evaluation, Finding, OperatingPoint, QueueRecord
 
 _NOTABLY_SHORT = 0.1  # of a queue's size
-
-_Contents = dict[str, tuple[str | None, ...]]  # by the name of an input: its digest, and the sheet that was read
 
 
 def point_records(plan: Plan, chosen: Chosen) -> Iterator[OperatingPoint]:
@@ -121,15 +120,11 @@ class ChosenThresholds:
         rules = defaultdict(list)
         for (model, point), chosen_on in self._chosen_on.items():
             rules[model, chosen_on].append(point)
-        for dataset in self._results.datasets:
-            for (model, other), names in rules.items():
-                if model not in dataset.models or other == dataset.name:
-                    continue
-                if sharing := self.sharing(dataset.name, other):
-                    message = Message(
-                        "threshold_chosen_on_shared_rows", model=model, rules=names, other=other, sharing=sharing
-                    )
-                    yield Finding(code="threshold_chosen_here", dataset=dataset.name, model=model, message=message)
+        for dataset, (model, other) in product(self._results.datasets, rules):
+            if model in dataset.models and other != dataset.name and (sharing := self.sharing(dataset.name, other)):
+                values = {"model": model, "rules": rules[model, other], "other": other, "sharing": sharing}
+                message = Message("threshold_chosen_on_shared_rows", **values)
+                yield Finding(code="threshold_chosen_here", dataset=dataset.name, model=model, message=message)
 
     def _find_sharing(self, first: str, second: str) -> Message | None:
         config = self._results.config
@@ -140,10 +135,13 @@ class ChosenThresholds:
                 return None
         if look_like_same_rows(self._results, first, second):
             return Message("same_rows")
-        return Message("same_source") if _share_a_source(self._contents(first), self._contents(second)) else None
+        own, others = self._contents(first), self._contents(second)
+        # Equal bytes under other names count only if they are all of a dataset, because empty parts are equal too.
+        fewer, more = sorted((set(own.values()), set(others.values())), key=len)
+        return Message("same_source") if own.items() & others.items() or (fewer and fewer <= more) else None
 
-    def _contents(self, dataset: str) -> _Contents:
-        """A dataset's inputs, without the models' own files, which may serve datasets of different cases."""
+    def _contents(self, dataset: str) -> dict[str, tuple[str | None, ...]]:
+        """The digest and sheet of each input, but for the models' own files, which may serve different cases."""
         config, contents = self._results.config, {}
         joined = {model.files[dataset].path for model in config.models.values() if dataset in model.files}
         paths = [path for path in joined if path and path != config.datasets[dataset].path]
@@ -176,15 +174,6 @@ def _rule_in_words(rule: Rule) -> Message:
     if not bounds:
         return Message("highest" if rule.maximize else "lowest", metric=rule.objective.name)
     return Message("highest_within" if rule.maximize else "lowest_within", metric=rule.objective.name, bounds=bounds)
-
-
-def _share_a_source(ours: _Contents, theirs: _Contents) -> bool:
-    """Whether two datasets read the same file or query.
-
-    Equal bytes under other names count only if they are all of a dataset, because empty parts are equal too.
-    """
-    fewer, more = sorted((set(ours.values()), set(theirs.values())), key=len)
-    return bool(ours.items() & theirs.items()) or (bool(fewer) and fewer <= more)
 
 
 def _is_in(name: str, path: str) -> bool:

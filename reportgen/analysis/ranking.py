@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
 from reportgen.analysis.findings import overfitted
@@ -20,23 +20,17 @@ from reportgen.stats.significance import TestResult
 
 _POWER = 0.8
 
+_Test = Callable[[frozenset[str]], TestResult]  # of two models, two-sided
+
 
 class _Leaderboard:
     """The models of one dataset on one metric, each at its deciding point in `points`."""
 
-    def __init__(
-        self,
-        results: Evaluation,
-        dataset: str,
-        key: Key,
-        points: Mapping[str, str],
-        metrics: Iterable[MetricRecord],
-        test: Callable[[frozenset[str]], TestResult],  # of two models, two-sided
-    ) -> None:
+    def __init__(self, results: Evaluation, dataset: str, key: Key, points: Mapping[str, str], test: _Test) -> None:
         self._results, self._key, self._metric, self._test = results, key, results.config.metric(key.metric), test
         self._records: dict[str, MetricRecord] = {}
         self._spared: dict[str, float] = {}  # by model, what the cases on which it abstains could cost it
-        for record in metrics:
+        for record in results.metrics:
             is_overall = record.dataset == dataset and not record.slice and record.class_ is None
             if not is_overall or (self._metric.at_point and record.operating_point != points.get(record.model)):
                 continue
@@ -141,8 +135,8 @@ class _Leaderboard:
         return round(float(f"{cases * ((critical + margin) / seen) ** 2:.2g}"))
 
 
-def add_ranking(results: Evaluation, models: Sequence[ModelEstimates], metrics: Sequence[MetricRecord]) -> None:
-    """Adds the ranking of a dataset's models, and where the first is worse. The arguments are of the whole dataset."""
+def add_ranking(results: Evaluation, models: Sequence[ModelEstimates]) -> None:
+    """Adds the ranking of a dataset's models, and where the first is worse. Their metrics must be in `results`."""
     dataset_stats = models[0].dataset_stats
     dataset, dataset_plan = dataset_stats.dataset, dataset_stats.dataset_plan
     points = {model: point.name for model, point in dataset_plan.deciding_points.items()}
@@ -154,13 +148,11 @@ def add_ranking(results: Evaluation, models: Sequence[ModelEstimates], metrics: 
         pairing = dataset_plan.ranking_pairing(ours.model.name, theirs.model.name, key)
         return ours.sampling.compare(ours, theirs, pairing, key)
 
-    def board(key: Key) -> _Leaderboard:
-        return _Leaderboard(results, dataset, key, points, metrics, partial(test, key))
-
     keys = dataset_stats.plan.ranking_keys[dataset]
-    ranking = board(keys.deciding).ranking(models[0].size, by_fold=dataset_stats.cross_validation is not None)
+    boards = [_Leaderboard(results, dataset, key, points, partial(test, key)) for key in (keys.deciding, *keys.others)]
+    ranking = boards[0].ranking(models[0].size, by_fold=dataset_stats.cross_validation is not None)
     results.ranking += ranking
-    if losses := _mark_losses(results, ranking, [board(key) for key in keys.others]):
+    if losses := _mark_losses(results, ranking, boards[1:]):
         first = ranking[0]
         metric = title_at_point(results, first.metric, first.average, first.operating_point)
         message = Message("winner_worse_elsewhere", model=first.model, metric=metric, losses=losses)
@@ -249,7 +241,7 @@ def decide_stored(results: Evaluation) -> None:
             defined[model] = {one.name: not one.undefined for one in results.operating_points if one.model == model}
         points = scope.deciding_points(scope.points_asked_for(config), defined)
         tests: dict[frozenset[str], TestResult] = defaultdict(TestResult)  # most pairs were not tested
-        board = _Leaderboard(results, dataset, key, points, results.metrics, tests.__getitem__)
+        board = _Leaderboard(results, dataset, key, points, tests.__getitem__)
         for c in _deciding_comparisons(results, list(board.entries.values())):
             tests[frozenset((c.model, c.baseline))] = TestResult(Interval(c.se), c.p_value)
         return board

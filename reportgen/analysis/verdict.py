@@ -29,7 +29,15 @@ _MOST_TOLD = 3  # sentences about one model on one dataset
 
 def add_verdict(results: Evaluation) -> None:
     """Settles the findings, and concludes. It must follow the last finding and the checks."""
-    _triage(results)
+    _demote_doubtful(results)  # first, since what may be chance explains nothing
+    _demote_explained(results.findings)
+    by_cause = defaultdict(list)
+    for finding in results.findings:
+        if reason := results.config.accept.get(finding.code):
+            finding.level, finding.accepted = "note", reason
+        by_cause[_cause(finding), finding.level].append(finding)
+    results.findings = [_merged(results, findings) for findings in by_cause.values()]
+
     statuses = {check.status for check in results.checks if check.severity == "error"}
     if not results.config.checks:
         results.verdict = None
@@ -56,18 +64,6 @@ def add_lights(results: Evaluation) -> None:
         results.light = "amber"
     else:
         results.light = "green" if all(check.light == "green" for check in results.checks) else "amber"
-
-
-def _triage(results: Evaluation) -> None:
-    """Makes notes of the warnings that need no action of their own, and merges the findings that have one cause."""
-    _demote_doubtful(results)  # first, since what may be chance explains nothing
-    _demote_explained(results.findings)
-    by_cause = defaultdict(list)
-    for finding in results.findings:
-        if reason := results.config.accept.get(finding.code):
-            finding.level, finding.accepted = "note", reason
-        by_cause[_cause(finding), finding.level].append(finding)
-    results.findings = [_merged(results, findings) for findings in by_cause.values()]
 
 
 def _cause(finding: Finding) -> Hashable:
@@ -157,20 +153,17 @@ def _told(findings: Sequence[Finding]) -> str:
 
 def _elsewhere(findings: Sequence[Finding]) -> list[Message]:
     """The sentence that names the other models and datasets, if there are any."""
-    datasets_of: dict[str | None, list[str]] = defaultdict(list)
-    for finding in findings:
-        own = datasets_of[finding.model]
-        if finding.dataset and finding.dataset not in own:
-            own.append(finding.dataset)
-    if len(datasets_of) == 1:
-        others = datasets_of[findings[0].model][1:]
+    models = list(dict.fromkeys(finding.model for finding in findings))
+    if len(models) == 1:
+        others = list(dict.fromkeys(finding.dataset for finding in findings if finding.dataset))[1:]
         return [Message("also_on", datasets=others)] if others else []
     if len({finding.dataset for finding in findings}) == 1:
-        return [Message("also_for", models=list(datasets_of)[1:])]
+        return [Message("also_for", models=models[1:])]
     models_on = defaultdict(list)
-    for model, datasets in datasets_of.items():
-        models_on[tuple(datasets)].append(model)
-    places = [Message("models_on", models=models, datasets=list(datasets)) for datasets, models in models_on.items()]
+    for model in models:
+        own = dict.fromkeys(finding.dataset for finding in findings if finding.dataset and finding.model == model)
+        models_on[tuple(own)].append(model)
+    places = [Message("models_on", models=alike, datasets=list(datasets)) for datasets, alike in models_on.items()]
     return [Message("found_for", places=places)]
 
 

@@ -282,7 +282,8 @@ class _Run:
 
     def side(self, rate: Address, sizes: Sequence[SliceSize | None]) -> _Side | None:
         among = _denominator_of(rate) or "all"
-        weights, rates, errors = np.zeros(len(sizes)), np.full(len(sizes), np.nan), np.zeros(len(sizes))
+        weights, rates = np.zeros(len(sizes)), np.full(len(sizes), np.nan)
+        errors = np.ones(len(sizes))  # without an interval, so large that a rate's move never stands out
         for position, size in enumerate(sizes):
             record = self._index.get(rate._replace(dataset=size.dataset, slice=slice_key(size.slice))) if size else None
             if size is None or record is None or record.value is None:
@@ -291,9 +292,7 @@ class _Run:
             if weight is None:
                 return None
             weights[position], rates[position] = weight, record.value
-            if record.lower is None or record.upper is None:
-                errors[position] = 1.0  # so large that a rate's move never stands out
-            else:
+            if record.lower is not None and record.upper is not None:
                 errors[position] = (record.upper - record.lower) / 2 / self._z
         return _Side(weights / weights.sum(), rates, errors) if weights.any() else None
 

@@ -343,9 +343,6 @@ class Uncertainty(NamedTuple):
     error_bound: float = 0.0
 
 
-ChangeTest = tuple[MetricChange, Uncertainty, Uncertainty]  # a change to be tested, and its sides before and after
-
-
 def add_metric_changes(results: Evaluation, comparison: RunComparison, checked: set[Address]) -> list[MetricChange]:
     """Adds the changes against the previous run or the reference. `checked` are those that a check bounds."""
     followed = list(_followed_records(comparison, checked))
@@ -427,10 +424,10 @@ class Uncertainties:
         return (record.value or 0) if record else 0
 
 
-def mark_beyond_noise(tests: Sequence[ChangeTest], results: Evaluation) -> None:
-    """Tests the changes, with Holm's adjustment. One beyond noise is better or worse, if its metric has a direction.
+def mark_beyond_noise(tests: Sequence[tuple[MetricChange, Uncertainty, Uncertainty]], results: Evaluation) -> None:
+    """Tests each change on its sides before and after. One beyond noise is better or worse, if it has a direction.
 
-    Two families share the level, so that many slices cannot drown the whole dataset.
+    Two families, each with Holm's adjustment, share the level, so that many slices cannot drown the whole dataset.
     """
     alpha = 1 - results.config.intervals.level
     better = {definition.name: definition.better for definition in results.definitions}

@@ -130,8 +130,7 @@ def _late_against_early(runs: _Runs) -> list[float]:
     """The weights of the least-squares slope, weighted by cases, and scaled to a difference of two means."""
     positions, cases = np.array([(run.position, run.cases) for run in runs], float).T
     weights = cases * (positions - np.average(positions, weights=cases))
-    scaled: list[float] = (weights / weights[weights > 0].sum()).tolist()
-    return scaled
+    return list((weights / weights[weights > 0].sum()).tolist())
 
 
 def _tested(results: Evaluation, series: list[_Runs], weigh: Callable[[_Runs], list[float]]) -> list[_Contrast]:

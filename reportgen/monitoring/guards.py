@@ -46,11 +46,10 @@ def many_rows_dropped(results: Evaluation) -> Iterator[Finding]:
     for dataset in results.datasets:
         lost = 0
         for reason, rows in dataset.rows_dropped.items():
-            elsewhere = 0
             if isinstance(reason, Message) and reason.code == "stray_id":
                 sharing = [other for other in results.datasets if other is not dataset and reason in other.rows_dropped]
-                elsewhere = sum(other.rows_used for other in sharing)
-            lost += max(rows - elsewhere, 0)
+                rows -= sum(other.rows_used for other in sharing)
+            lost += max(rows, 0)
         if lost > _MANY_DROPPED * (lost + dataset.rows_used):
             share = lost / (lost + dataset.rows_used)
             yield finding(Message("many_rows_dropped", share=share, reasons=why_dropped(dataset)), dataset=dataset.name)
@@ -185,12 +184,11 @@ def _stale_data(results: Evaluation, past: Past) -> Iterator[Finding]:
     config = results.config
     fixed = {config.reference, *config.datasets_with_role("train"), *config.datasets_with_role("selection")}
     sketches = [sketch for sketch in results.sketches if sketch.dataset not in fixed] or results.sketches
-    found: dict[str, Message] = {}
+    found = set()
     for sketch in [sketch for sketch in sketches if not _is_benchmark(sketch, [*periods, results])] or sketches:
-        if message := _repetition(results, sketch, periods):
-            found.setdefault(sketch.dataset, message)
-    for dataset, message in found.items():
-        yield finding(message, code="stale_data", dataset=dataset)
+        if sketch.dataset not in found and (message := _repetition(results, sketch, periods)):
+            found.add(sketch.dataset)
+            yield finding(message, code="stale_data", dataset=sketch.dataset)
     # Without ids, few distinct scores prove nothing. With the labels they may. Entries of 1.2 have no sketch at all.
     # Scores that seldom tie have other hashes if they were saved with fewer digits, but the same numbers.
     hashes_settle_it = any(sketch.pairs and sketch.ties > _FEW_TIES for sketch in results.sketches)

@@ -67,8 +67,7 @@ class Past:
 class _Header(NamedTuple):
     """What is kept of an entry that was opened only to place it."""
 
-    created: str
-    runs: int  # in its own history, which orders the runs of one second
+    moment: tuple[str, int]  # its time, and the length of its history, which orders the runs of one second
     roles: dict[tuple[str, ...], str]  # a digest of the rows of each dataset, and of each model's own file for it
 
 
@@ -93,7 +92,7 @@ class _Entry:
     @property
     def moment(self) -> tuple[str, int]:
         """The time of the run. A damaged entry counts as late as it can be, so that it is never passed over."""
-        return (self.header.created, self.header.runs) if self.header else (f"{self.date}T24", 0)
+        return self.header.moment if self.header else (f"{self.date}T24", 0)
 
     @property
     def period_key(self) -> PeriodKey:
@@ -245,7 +244,7 @@ def _header_of(run: Evaluation) -> _Header:
         for model, settings in run.config.models.items():
             if file := settings.files.get(name):
                 roles[name, model] = _digest([[one.sha256 for one in inputs if one.name == file.path], file.sheet], 12)
-    return _Header(run.provenance.created, len(run.history.runs) if run.history else 0, roles)
+    return _Header((run.provenance.created, len(run.history.runs) if run.history else 0), roles)
 
 
 def _selection(run: Evaluation, name: str) -> list[Any]:
