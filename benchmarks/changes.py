@@ -12,7 +12,7 @@ from benchmarks import timing
 from reportgen.commands import pipeline as steps
 from reportgen.monitoring.attribution import change_findings
 from reportgen.monitoring.changes import RunComparison, add_metric_changes
-from reportgen.monitoring.decay import add_decay
+from reportgen.monitoring.trends import add_decay
 from reportgen.results.records import Evaluation, Finding, History
 
 # Evaluating is the slow step, so each run is paired with several others.

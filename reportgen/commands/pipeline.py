@@ -29,7 +29,7 @@ from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.text import listing, quoted
 from reportgen.io.opening import open_tables, with_models_found
 from reportgen.io.store import Kept, Origin, Store
-from reportgen.monitoring import changes, checks, decay, guards, history, trends
+from reportgen.monitoring import changes, checks, guards, history, trends
 from reportgen.report import documents, formats, sections, user_files
 from reportgen.report.assembly import RenderContext
 from reportgen.report.sections.findings import CODES
@@ -275,7 +275,7 @@ def _add_history_and_checks(results: Evaluation, plan: Plan, loaded: Loaded, out
         previous = trends.add_history(results, plan, past)
     results.checks = checks.judge(results, plan)
     if past:
-        decay.add_recovery(results, past)
+        checks.add_recovery(results, past)
     if previous:
         checks.add_previous_checks(results, previous)
     if loaded.config.reference:

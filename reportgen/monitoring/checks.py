@@ -1,4 +1,4 @@
-"""Judging the checks. No check passes for lack of evidence."""
+"""Judging the checks, and how they stood before. No check passes for lack of evidence."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,8 +12,10 @@ from reportgen.i18n.text import slice_key
 from reportgen.i18n.translation import Message
 from reportgen.metrics.labels import PSI
 from reportgen.monitoring.changes import ReferenceComparison, RunComparison
-from reportgen.results.lookup import gain_by_abstaining, omitted_classes
-from reportgen.results.records import Address, CheckResult, Evaluation, Gap, PreviousCheck, SliceSize, Status
+from reportgen.monitoring.history import Past
+from reportgen.results import records
+from reportgen.results.lookup import gain_by_abstaining, omitted_classes, title_at_point
+from reportgen.results.records import Address, CheckResult, Evaluation, Finding, Gap, PreviousCheck, SliceSize, Status
 from reportgen.stats.arrays import in_bounds
 
 
@@ -362,3 +364,68 @@ def _side_of(limits: Limits, lower: float, upper: float) -> Status:
     if in_bounds(upper, limits.low, None) and in_bounds(lower, None, limits.high):
         return "inconclusive"
     return "fail"
+
+
+def add_recovery(results: Evaluation, past: Past) -> None:
+    """Warns of each checked number that is not back, and notes the levels that the next run is held to.
+
+    A model that fell and stays down passes against its previous run, so it is followed back to where it last passed.
+    A run sets a new level where its checks pass, it is back at the old one, and no guard doubts its data.
+    """
+    assert results.history
+    checked = _checks_against_previous(results)
+    previous = RunComparison(past.runs[-1], results) if past.runs and checked else None
+    carried = _levels_after(previous.old) if previous else {}
+    name = (previous.old.config.period or previous.old.provenance.created[: len("YYYY-MM-DD")]) if previous else ""
+    is_doubted = any(guard.code not in results.config.accept for guard in results.guards)
+    for address, checks in checked.items():
+        level = records.PassedLevel(**checks[0].coordinates, value=checks[0].before, run=name)
+        if previous and (older := carried.get(previous.earlier_address(address))):
+            now = previous.after.get(address)
+            if not (now and previous.other_meaning(now)):
+                level.value, level.run = older
+        passes = all(check.status == "pass" for check in checks)
+        is_back = all(_is_back(check, level.value) for check in checks)
+        if passes and not is_back:
+            results.findings.append(_not_recovered(results, checks[0], level))
+        has_no_level = level.value is None and all(check.status != "fail" for check in checks)
+        if is_doubted or not ((passes and is_back) or has_no_level):
+            results.history.last_passed.append(level)
+
+
+def _checks_against_previous(run: Evaluation) -> dict[Address, list[CheckResult]]:
+    grouped: dict[Address, list[CheckResult]] = {}
+    for check in run.checks:
+        if check.quantity == "versus previous":
+            grouped.setdefault(check.address, []).append(check)
+    return grouped
+
+
+def _levels_after(run: Evaluation) -> dict[Address, tuple[float | None, str]]:
+    """Each level that an earlier run fell short of, and its run. Release 1.2 shows them only in failed checks."""
+    if run.history is None:
+        return {}
+    levels = {level.address: (level.value, level.run) for level in run.history.last_passed}
+    names = [name for name, position in run.history.steps() if position is not None]
+    for address, checks in _checks_against_previous(run).items():
+        if address not in levels and checks[0].before is not None and any(one.status == "fail" for one in checks):
+            levels[address] = checks[0].before, names[-2]
+    return levels
+
+
+def _is_back(check: CheckResult, level: float | None) -> bool:
+    """Whether the check would be met against the level. Against the previous run's own, its status has said so."""
+    if level is None or check.after is None or level == check.before:
+        return True
+    scale = abs(level) if check.relative else 1
+    low, high = (None if bound is None else bound * scale for bound in (check.min, check.max))
+    return bool(in_bounds(check.after - level, low, high))
+
+
+def _not_recovered(results: Evaluation, check: CheckResult, level: records.PassedLevel) -> Finding:
+    parts = [Message("recovery_of_class", name=check.class_)] if check.class_ is not None else []
+    parts += [Message("recovery_in_slice", slice=check.slice)] if check.slice else []
+    metric = title_at_point(results, check.metric, check.average, check.operating_point)
+    values = {"value": check.after, "level": level.value, "run": level.run}
+    message = Message("not_recovered", model=check.model, metric=metric, **values, where=parts)
+    return Finding(code=message.code, dataset=check.dataset, model=check.model, slice=check.slice, message=message)

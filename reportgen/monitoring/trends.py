@@ -1,7 +1,15 @@
-"""A run beside the earlier ones of its history, and a dataset beside its reference."""
+"""A run beside the earlier ones of its history, and a dataset beside its reference.
 
-from collections.abc import Iterator, Sequence
-from typing import get_args
+A decay is a fall that is too slow to see from run to run. It shows against all earlier runs together.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple, get_args
+
+import numpy as np
 
 from reportgen.analysis.findings import finding
 from reportgen.config.fields import period_key
@@ -10,16 +18,43 @@ from reportgen.config.schema import Config
 from reportgen.engine.plan import Plan
 from reportgen.i18n.translation import Message
 from reportgen.metrics.labels import PSI
-from reportgen.monitoring.attribution import add_explanations, change_findings
-from reportgen.monitoring.changes import ReferenceComparison, RunComparison, add_metric_changes, is_headline
+from reportgen.monitoring import attribution, changes
+from reportgen.monitoring.attribution import Explainer, change_values, is_all_mix, mix_finding, prevalence_behind
+from reportgen.monitoring.changes import ReferenceComparison, RunComparison, Uncertainties, Uncertainty, is_headline
 from reportgen.monitoring.checks import checked_against
-from reportgen.monitoring.decay import add_decay
 from reportgen.monitoring.guards import against_history
 from reportgen.monitoring.history import Past
-from reportgen.results.records import Address, Evaluation, Finding, History, MetricRecord, Restatement, Shift, Trend
+from reportgen.results import records
+from reportgen.results.records import Address, Decay, Evaluation, Finding, History, MetricChange, MetricRecord
 
 _MOST_MISSING = 400  # periods, the latest ones
 _LARGE_PSI = 0.25
+
+_LEAST_RUNS = 2  # earlier ones. One is the previous run over again
+_SHARE_OF_ALPHA = 0.3  # for each of the two tests, when it comes to a warning
+_SUDDEN = 0.4  # the share of a fall that, in the last step, makes it no slow one
+_LATER_START = 4.0  # by which a later start must lower the chi-square of the fit
+
+
+class _Run(NamedTuple):
+    """A number in one run."""
+
+    position: int  # in the history
+    value: float
+    record: MetricRecord
+    uncertainty: Uncertainty | None
+    cases: int
+
+
+_Runs = list[_Run]  # of one number, oldest first
+
+
+class _Contrast(NamedTuple):
+    """One weighted mean of a number's runs minus another. The last run is the current one."""
+
+    change: MetricChange
+    runs: _Runs
+    weights: list[float]  # those of the first mean are negative
 
 
 def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | None:
@@ -81,7 +116,7 @@ def add_reference(results: Evaluation, plan: Plan) -> None:
     results.findings += _shift_findings(results.shifts, "scores_unlike_reference", reference=comparison.reference)
 
 
-def _shift_findings(shifts: list[Shift], code: str, **values: str) -> Iterator[Finding]:
+def _shift_findings(shifts: list[records.Shift], code: str, **values: str) -> Iterator[Finding]:
     for shift in shifts:
         if shift.psi is not None and shift.psi >= _LARGE_PSI and shift.beyond_noise:
             message = Message(code, model=shift.model, **values, psi=shift.psi)
@@ -89,21 +124,20 @@ def _shift_findings(shifts: list[Shift], code: str, **values: str) -> Iterator[F
 
 
 def _add_changes(results: Evaluation, comparison: RunComparison, checked: set[Address]) -> None:
-    metric_changes = add_metric_changes(results, comparison, checked)
-    add_explanations(results, comparison, metric_changes)
-    results.findings += change_findings(results, comparison, metric_changes)
+    metric_changes = changes.add_metric_changes(results, comparison, checked)
+    attribution.add_explanations(results, comparison, metric_changes)
+    results.findings += attribution.change_findings(results, comparison, metric_changes)
 
 
-def _restatement(results: Evaluation, past: Past) -> Restatement | None:
+def _restatement(results: Evaluation, past: Past) -> records.Restatement | None:
     if not past.restates:
         return None
     if past.replaced is None:
-        return Restatement(created=None, verdict=None, changes=[])
-    headlines = (record for record in results.metrics if is_headline(record, results))
-    changes = list(RunComparison(past.replaced, results).changes(headlines))
-    for change in changes:
+        return records.Restatement(created=None, verdict=None, changes=[])
+    moves = list(RunComparison(past.replaced, results).changes(changes.headline_records(results)))
+    for change in moves:
         change.lower = change.upper = None  # both runs are about the same cases
-    return Restatement(created=past.replaced.provenance.created, verdict=past.replaced.verdict, changes=changes)
+    return records.Restatement(created=past.replaced.provenance.created, verdict=past.replaced.verdict, changes=moves)
 
 
 def _period_findings(results: Evaluation, history: History, past: Past) -> Iterator[Finding]:
@@ -146,13 +180,13 @@ def _skipped_periods(config: Config, names: Sequence[str | None]) -> list[str]:
     return [period.name for period in min(present).through(own) if period not in present][-_MOST_MISSING:]
 
 
-def _trend(now: MetricRecord, comparisons: list[RunComparison]) -> Trend:
-    records = [*(comparison.comparable_earlier(now) for comparison in comparisons), now]
-    return Trend(
+def _trend(now: MetricRecord, comparisons: list[RunComparison]) -> records.Trend:
+    of_runs = [*(comparison.comparable_earlier(now) for comparison in comparisons), now]
+    return records.Trend(
         **now.coordinates,
-        values=[record.value if record else None for record in records],
-        lower=[record.lower if record else None for record in records],
-        upper=[record.upper if record else None for record in records],
+        values=[record.value if record else None for record in of_runs],
+        lower=[record.lower if record else None for record in of_runs],
+        upper=[record.upper if record else None for record in of_runs],
     )
 
 
@@ -188,3 +222,169 @@ def _psi_records(results: Evaluation) -> Iterator[MetricRecord]:
                 method=None,
                 note=Message("psi_noise", noise=shift.noise) if shift and shift.noise else None,
             )
+
+
+def add_decay(results: Evaluation, history: History, comparisons: list[RunComparison]) -> None:
+    """Adds the headline numbers against the earlier runs together, and the findings on those that fell."""
+    series = _series(results, comparisons)
+    latest, trends = _tested(results, series, _against_earlier), _tested(results, series, _late_against_early)
+    history.against_earlier += [contrast.change for contrast in latest]
+
+    steps = (change for change in results.changes if change.against == "previous" and change.outcome == "worse")
+    stepped = {(change.dataset, change.model) for change in steps if is_headline(change, results)}
+    told = set()
+    explainer = cache(lambda position: Explainer(comparisons[position]))
+    prevalences = {runs[-1].record.dataset: runs for runs in series if runs[-1].record.metric == "prevalence"}
+    notes: dict[tuple[str, str], Finding] = {}
+    for fall in _falls(results, trends + latest):
+        subject, start = (fall.change.dataset, fall.change.model), _start(fall.runs)
+        *earlier, now = fall.runs
+        if subject in told or (now.value - start.value) * (fall.change.difference or 0) <= 0:
+            continue
+        if subject in stepped and (now.value - earlier[-1].value) / (now.value - start.value) >= _SUDDEN:
+            continue  # the comparison with the previous run tells of it
+        since_start, is_mix = replace(fall.change, before=start.value, after=now.value), False
+        for shift in explainer(start.position).shifts(fall.change.dataset):
+            # A part is what the mix adds from its run to this one.
+            parts = [explainer(run.position).mix_part(fall.change.address, tuple(shift.slice)) for run in earlier]
+            mix = -sum(weight * part.mix for weight, part in zip(fall.weights, parts, strict=False) if part)
+            if is_all_mix(fall.change, mix) or mix / (fall.change.difference or 1) >= 0.5:
+                notes.setdefault(subject, mix_finding(results, since_start, shift))
+                is_mix |= is_all_mix(fall.change, mix)
+        alike = trends if any(fall is one for one in trends) else latest
+        if moved := prevalence_behind(fall.change, {one.change.address: one.change for one in alike}):
+            values = {run.position: run.value for run in prevalences[moved.dataset]}
+            moved = replace(moved, before=values.get(start.position, moved.before), after=values[now.position])
+            notes.setdefault(subject, mix_finding(results, since_start, moved))
+        elif not is_mix:
+            told.add(subject)
+            decay = Decay(**now.record.coordinates, start=start.position, before=start.value, after=now.value)
+            history.decays.append(decay)
+            results.findings.append(_slow_decay(results, history, decay))
+    results.findings += notes.values()
+
+
+def _falls(results: Evaluation, contrasts: list[_Contrast]) -> list[_Contrast]:
+    """The contrasts that are worse surely enough for a warning: first those that the report draws, and the largest."""
+    alpha = _SHARE_OF_ALPHA * (1 - results.config.intervals.level)
+    falls = [one for one in contrasts if one.change.outcome == "worse" and (one.change.p_adjusted or 0) < alpha]
+
+    def importance(fall: _Contrast) -> tuple[bool, bool, float]:
+        is_drawn = fall.change.metric in results.config.task.headlines.over_time
+        return results.is_at_main_point(fall.change), is_drawn, round(abs(fall.change.difference or 0), 12)
+
+    return sorted(falls, key=importance, reverse=True)
+
+
+def _series(results: Evaluation, comparisons: list[RunComparison]) -> list[_Runs]:
+    """Each headline number in the earlier runs that can be compared, and in this one."""
+    counts = {definition.name for definition in results.definitions if definition.is_count}
+    of_runs = [Uncertainties(comparison.old, comparison.before) for comparison in comparisons]
+    current = Uncertainties(results, comparisons[-1].after)
+    series = []
+    for now in changes.headline_records(results):
+        runs = []
+        for position, comparison in enumerate(comparisons):
+            was = comparison.comparable_earlier(now)
+            if was and was.value is not None:
+                cases = changes.cases_in(comparison.old, now.dataset)
+                runs.append(_Run(position, was.value, was, of_runs[position].of(was), cases))
+        if now.value is not None and now.metric not in counts and len(runs) >= _LEAST_RUNS:
+            cases = changes.cases_in(results, now.dataset)
+            series.append([*runs, _Run(len(comparisons), now.value, now, current.of(now), cases)])
+    return series
+
+
+def _against_earlier(runs: _Runs) -> list[float]:
+    """The weights that set the last run against the mean of the others, weighted by their cases."""
+    total = sum(run.cases for run in runs[:-1])
+    return [*(-run.cases / total for run in runs[:-1]), 1.0]
+
+
+def _late_against_early(runs: _Runs) -> list[float]:
+    """The weights of the least-squares slope, weighted by cases, and scaled to a difference of two means."""
+    positions, cases = np.array([(run.position, run.cases) for run in runs], float).T
+    weights = cases * (positions - np.average(positions, weights=cases))
+    return list((weights / weights[weights > 0].sum()).tolist())
+
+
+def _tested(results: Evaluation, series: list[_Runs], weigh: Callable[[_Runs], list[float]]) -> list[_Contrast]:
+    contrasts, tests = [], []
+    for runs in series:
+        weights = weigh(runs)
+        terms = [(run, weight) for run, weight in zip(runs, weights, strict=True) if weight]
+        early = _Mean([(run, -weight) for run, weight in terms if weight < 0])
+        late = _Mean([(run, weight) for run, weight in terms if weight > 0])
+        difference = late.value - early.value
+        lower, upper = changes.limits_of_sum(difference, [(run.record, weight) for run, weight in terms])
+        change = MetricChange(
+            **runs[-1].record.coordinates,
+            against="earlier",
+            before=early.value,
+            after=late.value,
+            difference=difference,
+            lower=lower,
+            upper=upper,
+        )
+        contrasts.append(_Contrast(change, runs, weights))
+        if changes.may_be_the_size(change, results, [early.cases, late.cases]):
+            change.note = Message("queue_of_other_share")
+        elif all(run.uncertainty for run in runs):
+            tests.append((change, early.uncertainty(), late.uncertainty()))
+    changes.mark_beyond_noise(tests, results)
+    return contrasts
+
+
+class _Mean:
+    """A weighted mean of a number over some runs."""
+
+    def __init__(self, terms: list[tuple[_Run, float]]) -> None:
+        self._runs, self._weights = zip(*terms, strict=True)
+        self.value = self._of([run.value for run in self._runs])
+        self.cases = self._of([run.cases for run in self._runs])
+
+    def uncertainty(self) -> Uncertainty:
+        sides = [run.uncertainty for run in self._runs]
+        is_proportion = all(one.trials for one in sides)
+        return Uncertainty(
+            value=self.value,
+            down=self._error([one.down for one in sides]),
+            up=self._error([one.up for one in sides]),
+            se=self._error([one.se for one in sides]),
+            # Satterthwaite's, with the weights for each run's share of the variance.
+            # The floor keeps it finite where no run has a limit on its degrees.
+            degrees=1 / max(self._error([one.degrees**-0.5 for one in sides]) ** 2, 1e-9),
+            trials=self._error([one.trials**-0.5 for one in sides]) ** -2 if is_proportion else None,
+            has_few_cases=all(one.has_few_cases for one in sides),
+            error_bound=self._of([one.error_bound for one in sides]),
+        )
+
+    def _of(self, values: list[float]) -> float:
+        """The mean. It is exact where all values are equal, as they are for a dataset that every run has."""
+        moves = [weight * (one - values[0]) for one, weight in zip(values, self._weights, strict=True)]
+        return values[0] + float(sum(moves))
+
+    def _error(self, errors: list[float]) -> float:
+        return math.hypot(*(weight * error for error, weight in zip(errors, self._weights, strict=True)))
+
+
+def _start(runs: _Runs) -> _Run:
+    """The run at which a fall began: the first, unless a level line and then a slope fit clearly better."""
+    positions, values = np.array([(run.position, run.value) for run in runs]).T
+    errors = np.array([(one.down + one.up) / 2 for run in runs if (one := run.uncertainty)])
+    misfits = []
+    for start in positions[:-1]:
+        since = np.maximum(positions - start, 0)
+        line = np.polyfit(since, values, 1, w=1 / errors)
+        misfits.append((((np.polyval(line, since) - values) / errors) ** 2).sum())
+    best = int(np.round(misfits, 6).argmin())
+    return runs[best if misfits[0] - misfits[best] > _LATER_START else 0]
+
+
+def _slow_decay(results: Evaluation, history: History, decay: Decay) -> Finding:
+    steps = history.steps()
+    first = next(step for step, (_, position) in enumerate(steps) if position == decay.start)
+    per_step = abs(decay.after - decay.before) / (len(steps) - 1 - first)
+    code = "decay_over_periods" if results.config.period else "decay_over_runs"
+    message = Message(code, **change_values(results, decay), start=steps[first][0], step=per_step)
+    return Finding(code="slow_decay", dataset=decay.dataset, model=decay.model, message=message)
