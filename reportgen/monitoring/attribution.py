@@ -462,21 +462,20 @@ class _Judge:
             if shift := self._mix_behind(change, share=0.5):
                 yield mix_finding(self._results, change, shift)
                 break
-        alone: dict[object, MetricChange] = {}
+        alone: dict[object, Finding] = {}
         with_the_rest = []
         for change in worse:
             if prevalence_behind(change, self._changes):
                 continue
             if change.slice and change.class_ is None and not self._fell_with_the_mix(change):
                 if change.address in self._to_blame(_slicing_of(change)):
-                    alone.setdefault(slice_key(change.slice), change)
+                    alone.setdefault(slice_key(change.slice), self._finding(change, _SLICE_WORSE, slice=change.slice))
                 else:
                     with_the_rest.append(change)
             elif change.class_ is not None and not change.slice and not self._mix_behind(change):
-                alone.setdefault(change.class_, change)
-        for change in list(alone.values())[:_FINDINGS_FOR_A_MODEL]:
-            yield self._finding(change, _SLICE_WORSE if change.slice else _CLASS_WORSE)
+                alone.setdefault(change.class_, self._finding(change, _CLASS_WORSE, name=change.class_))
         if alone:
+            yield from list(alone.values())[:_FINDINGS_FOR_A_MODEL]
             return
         in_slices = {change.address._replace(slice=()) for change in with_the_rest}
         for change in wholes:
@@ -533,13 +532,9 @@ class _Judge:
         assert change.lower is not None and change.upper is not None
         return (change.upper - change.lower) / 2 / self._z
 
-    def _finding(self, fall: MetricChange, codes: dict[str, str]) -> Finding:
-        values = change_values(self._results, fall)
-        if fall.slice:
-            values["slice"] = fall.slice
-        elif fall.class_ is not None:
-            values["name"] = fall.class_
-        return finding(Message(codes[fall.against], **values), dataset=fall.dataset, model=fall.model, slice=fall.slice)
+    def _finding(self, fall: MetricChange, codes: dict[str, str], **subject: object) -> Finding:
+        message = Message(codes[fall.against], **change_values(self._results, fall), **subject)
+        return finding(message, dataset=fall.dataset, model=fall.model, slice=fall.slice)
 
 
 def _slicing_of(change: MetricChange) -> _Slicing:
