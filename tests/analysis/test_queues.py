@@ -16,7 +16,7 @@ def loosest(scores, sizes, room):
 
 @given(small_frames(), st.sampled_from([1, 3, 8, 500, "10%", "50%", "100%"]), st.booleans())
 def test_the_threshold_is_the_loosest_score_that_flags_at_most_so_many(frame, top, weighted):
-    settings = {"weight": "w", "count": "n"} if weighted else {}
+    settings = {"intervals": False} | ({"weight": "w", "count": "n"} if weighted else {})
     engine = {"name": "streaming", "batch_rows": 4}
     found = evaluate(frame, negative=0, thresholds={"name": "q", "top": top}, engine=engine, **settings)
     cases = frame.n if weighted else pd.Series(1, frame.index)

@@ -105,6 +105,8 @@ def test_every_pair_gets_the_test_that_it_would_get_against_a_baseline(task, dec
 @pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])
 def test_counts_batches_and_row_order_leave_the_ranking_alone(task):
     rows, settings = data_of(task)
+    if task == "multilabel":
+        settings["thresholds"] = []  # the ranking is by ROC AUC
     expanded = rows.loc[rows.index.repeat(rows.n)].sample(frac=1, random_state=0)
     expected = evaluate(expanded, **settings)["ranking"]
     found = evaluate(rows, **settings, count="n", engine={"name": "streaming", "batch_rows": 90})["ranking"]

@@ -12,7 +12,8 @@ def sizes(found):
 
 def sliced(values, spec, **settings):
     rows = len(values)
-    return evaluate({"y": [1] * rows, "s": [0.7] * rows, "x": values}, slices={"column": "x", **spec}, **settings)
+    columns, models = {"y": [1] * rows, "p": [1] * rows, "x": values}, {"m": {"prediction": "p"}}
+    return evaluate(columns, models=models, slices={"column": "x", **spec}, **settings)
 
 
 @pytest.mark.parametrize("weight", [None, "w"])

@@ -263,8 +263,9 @@ def test_repeats_do_not_make_a_slice_weak():
     mild, severe = (
         frame.assign(s=frame.s.where((frame.g != "a") | (frame.y == 0), frame.s * by)) for by in (0.85, 0.4)
     )
-    assert "slice_worse" in evaluate(cross_validated(mild, repeats=10), slices="g").codes()
-    assert "slice_worse" not in evaluate(cross_validated(mild, repeats=10), slices="g", folds=REPEATED).codes()
+    repeated = cross_validated(mild, repeats=10)
+    assert "slice_worse" in evaluate(repeated, slices="g").codes()
+    assert "slice_worse" not in evaluate(repeated, slices="g", folds=REPEATED).codes()
     found = evaluate(cross_validated(severe), slices="g", folds=REPEATED)
     weak = found.all("findings", code="slice_worse")
     assert [finding["slice"] for finding in weak] == [{"g": "a"}]

@@ -149,7 +149,7 @@ def test_recall_at_a_rate_that_a_fold_cannot_resolve_passes_no_confident_check()
 @pytest.mark.parametrize("task", ["multiclass", "multilabel"])
 def test_nor_has_its_average_over_classes_or_tags_an_interval(task):
     frame, settings = with_three(task)
-    settings["models"] = {"a": settings["models"]["a"]}
+    settings["models"] = {"a": settings["models"]["a"] | {"scale": "raw"}}
     found = evaluate(cross_validated(frame, repeats=2, noisy=()), folds=REPEATED, max_fpr=[0.001], **settings)
     record = found.metric("recall_at_fpr_0.001", average="macro")
     assert record["lower"] is None

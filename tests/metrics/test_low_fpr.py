@@ -31,7 +31,7 @@ def best_recall(y, scores, rate, weights=None):
 
 @given(small_frames(), st.sampled_from([0.05, 0.25, 0.5, 0.9]), st.sampled_from([None, "w"]))
 def test_values_are_those_of_scikit_learn(frame, rate, weight):
-    found = evaluate(frame, negative=0, max_fpr=rate, weight=weight)
+    found = evaluate(frame, negative=0, max_fpr=rate, weight=weight, thresholds=[])
     area, recall = found.value(f"partial_auc_{rate}"), found.value(f"recall_at_fpr_{rate}")
     if frame.y.nunique() == 1:
         assert (area, recall) == (None, None)

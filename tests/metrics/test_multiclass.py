@@ -28,19 +28,22 @@ def test_values_match_scikit_learn(seed, classes, weight):
         "brier": np.average(((p - one_hot) ** 2).sum(1), weights=k["sample_weight"]),
     }
     assert {name: found.value(name) for name in whole} == pytest.approx(whole)
-    per_class = {
-        "precision": lambda average: sk.precision_score(y, predicted, average=average, **k),
-        "recall": lambda average: sk.recall_score(y, predicted, average=average, **k),
-        "f2": lambda average: sk.fbeta_score(y, predicted, beta=2, average=average, **k),
-        "jaccard": lambda average: sk.jaccard_score(y, predicted, average=average, **k),
-        "roc_auc": lambda average: sk.roc_auc_score(one_hot, p, average=average, **k),
-        "average_precision": lambda average: sk.average_precision_score(one_hot, p, average=average, **k),
-    }
-    sizes = np.bincount(y, k["sample_weight"])
-    for name, oracle in per_class.items():
-        own = oracle(None)
+
+    def of_classes(average):
+        precision, recall, f2, _ = sk.precision_recall_fscore_support(y, predicted, beta=2, average=average, **k)
+        return {
+            "precision": precision,
+            "recall": recall,
+            "f2": f2,
+            "jaccard": sk.jaccard_score(y, predicted, average=average, **k),
+            "roc_auc": sk.roc_auc_score(one_hot, p, average=average, **k),
+            "average_precision": sk.average_precision_score(one_hot, p, average=average, **k),
+        }
+
+    micro, sizes = of_classes("micro"), np.bincount(y, k["sample_weight"])
+    for name, own in of_classes(None).items():
         assert [found.value(name, class_=str(c)) for c in range(classes)] == pytest.approx(own)
-        averages = {"macro": own.mean(), "micro": oracle("micro"), "weighted": np.average(own, weights=sizes)}
+        averages = {"macro": own.mean(), "micro": micro[name], "weighted": np.average(own, weights=sizes)}
         assert {average: found.value(name, average=average) for average in averages} == pytest.approx(averages), name
     assert np.allclose(found["matrices"][0]["counts"], sk.confusion_matrix(y, predicted, **k))
     if not weight:

@@ -25,7 +25,10 @@ def renamed(records, name):
 @pytest.mark.parametrize("task", TASKS)
 def test_a_formula_gets_all_that_the_built_in_metric_has(task, sampling):
     frame, settings = TASKS[task]
-    frame = frame.assign(patient=np.arange(len(frame)) // 4)
+    frame = frame.assign(patient=np.arange(len(frame)) // 4, g=frame.g.replace("c", "b"))
+    if task != "multiclass":  # raw scores spare the calibration of every slice
+        raw = {name: model | {"scale": "raw"} for name, model in settings["models"].items()}
+        settings = settings | {"models": raw, "thresholds": 0.5}
     found = evaluate(frame, **settings, **sampling, metrics=MY_F1, slices=["g"])
     for name in ("metrics", "comparisons"):
         mine = [record | {"decides": False} for record in found.all(name, metric="mine")]
