@@ -75,13 +75,10 @@ class _RequiredCells:
 
     def are_cases(self) -> Mask:
         """The rows with a label, prediction or score, which a footnote lacks, and without a count of zero."""
-        filled = np.zeros(len(self._chunk), bool)
-        for column in self.classes:
-            filled |= ~blanks(self._chunk.columns[column])
-        for tags in self.tags.values():
-            filled |= tags.filled
-        for gaps in self._unscored.values():
-            filled |= ~gaps
+        written = [~blanks(self._chunk.columns[column]) for column in self.classes]
+        written += [tags.filled for tags in self.tags.values()]
+        written += [~gaps for gaps in self._unscored.values()]
+        filled: Mask = np.any(written, axis=0)
         return filled if self.count is None else filled & (self.count != 0)
 
     def refuse_unscored_abstentions(self, model: str, abstains: Mask) -> None:
@@ -233,8 +230,6 @@ class BatchReader:
         for column, found in required.classes.items():
             if column not in self.table.layout.abstain:
                 read_stats.note_unused(column, spelling_counts(found))
-        if not self.table.layout.slicings:
-            return
         # So that a slice which loses all its rows does not vanish unnoticed.
         lost = unused & required.are_cases()
         weightless = np.zeros(len(lost), bool) if required.weight is None else required.weight == 0

@@ -83,8 +83,7 @@ class ClassMap:
         for column in dict.fromkeys(columns):
             found = categories(chunk, column)
             classes = [self.class_of(name, column) if name else None for name in found.names()]
-            distinct = pa.array(classes, pa.string()).dictionary_encode()
-            mapped[column] = distinct.take(found.codes)
+            mapped[column] = pa.array(classes, pa.string()).dictionary_encode().take(found.codes)
         return replace(chunk, columns=chunk.columns | mapped)
 
 
@@ -190,7 +189,6 @@ def score_columns(config: Config, model: str, classes: list[str]) -> list[str]:
         return [spec.score]
     if not isinstance(spec.scores, dict):
         return [str(spec.scores).replace(CLASS, klass) for klass in classes]
-    for klass in classes:
-        if klass not in spec.scores:
-            raise ReportgenError(f"the `scores` of model {quote(model)} name no column for the class {quote(klass)}")
+    if absent := [klass for klass in classes if klass not in spec.scores]:
+        raise ReportgenError(f"the `scores` of model {quote(model)} name no column for the class {quoted(absent)}")
     return [spec.scores[klass] for klass in classes]

@@ -41,7 +41,7 @@ class ScoresByClass:
         self.sums = np.zeros((classes + 1, 1 + 2 * classes))  # the last are of all rows, which may have several tags
         self.highest = np.full(classes, -np.inf)
         self._clusters = ClusterKeys()
-        self._groups: dict[tuple[int, int], Floats] | None = {}  # by cluster and class. None once too many
+        self._groups: dict[tuple[int, int], Floats] = {}  # by cluster and class, until there are too many
 
     def add_scores(self, scores: Floats, label: Ints, cases: Floats, clusters: Keys | None = None) -> None:
         """Adds `scores` of shape (classes, rows), which `label` has too in a multilabel task."""
@@ -77,7 +77,7 @@ class ScoresByClass:
 
     def _add_groups(self, sums_of: Callable[[Ints], Floats], label: Ints, clusters: Keys) -> None:
         self._clusters.add(clusters)
-        if self._groups is None:
+        if len(self._groups) > _MOST_GROUPS:
             return
         last = len(self.highest)  # the place of the rows of no known class, whose label is -1
         by_class = map(np.flatnonzero, label) if label.ndim > 1 else Grouping(label % (last + 1), []).rows
@@ -85,31 +85,24 @@ class ScoresByClass:
             rows = rows[np.argsort(clusters[rows], kind="stable")]
             keys, starts = np.unique(clusters[rows], return_index=True)
             for key, (start, end) in zip(keys.tolist(), pairwise([*starts, len(rows)]), strict=True):
-                self._add_group((key, klass), sums_of(rows[start:end]))
-                if self._groups is None:
+                self._groups[key, klass] = self._groups.get((key, klass), 0) + sums_of(rows[start:end])
+                if len(self._groups) > _MOST_GROUPS:
                     return
-
-    def _add_group(self, group: tuple[int, int], sums: Floats) -> None:
-        if self._groups is not None:
-            self._groups[group] = self._groups.get(group, 0) + sums
-            if len(self._groups) > _MOST_GROUPS:
-                self._groups = None
 
     def merge(self, other: Self) -> None:
         self.sums += other.sums
         self.highest = np.maximum(self.highest, other.highest)
         self._clusters.merge(other._clusters)
-        if other._groups is None:
-            self._groups = None
-        for group, sums in (other._groups or {}).items():
-            self._add_group(group, sums)
+        if len(self._groups) <= _MOST_GROUPS:
+            for group, sums in other._groups.items():
+                self._groups[group] = self._groups.get(group, 0) + sums
 
     def independent_cases(self) -> Floats:
         """How many independent cases those of each class are worth."""
         cases = self.sums[:-1, 0]
         if not len(self._clusters):
             return cases
-        if self._groups is None:
+        if len(self._groups) > _MOST_GROUPS:
             return np.asarray(cases * max(len(self._clusters), _MOST_GROUPS) / self.sums[-1, 0])
         filled = {group: sums for group, sums in self._groups.items() if sums[0] > 0}
         if not filled:

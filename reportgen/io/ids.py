@@ -34,15 +34,12 @@ def tidy_ids(texts: Column, *, numeric: bool = False) -> Column:
     Letter case stays, since it tells many kinds of id apart.
     """
     # Most columns of ids need no tidying, which one search of their bytes shows much sooner than the patterns.
-    buffer = texts.buffers()[2]
-    data = b"" if buffer is None else buffer.to_pybytes()
+    data = bytes(texts.buffers()[2] or b"")
     ids = pc.utf8_trim_whitespace(texts) if data.translate(None, _PRINTABLE) else texts
-    if b"." in data:
-        ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
+    if b"." in data or b",0" in data:
+        ids = pc.replace_substring_regex(ids, r"^(-?\d+)(\.0+|,0)$", r"\1")  # not 1,000, which may be a thousand
         if numeric:
             ids = pc.replace_substring_regex(ids, r"^(-?\d+\.\d*[1-9])0+$", r"\1")
-    if b",0" in data:
-        ids = pc.replace_substring_regex(ids, r"^(-?\d+),0$", r"\1")  # not 1,000, which may be a thousand
     if b"E" in data and b"0E-" in data:  # a single byte is found sooner
         ids = pc.replace_substring_regex(ids, r"^0E-\d+$", "0")  # a decimal zero
     has_empty = pc.min(pc.binary_length(ids)).as_py() == 0
@@ -168,15 +165,20 @@ class IdCounter:
     def add(self, ids: Keys, values: Keys | None = None) -> None:
         """Adds rows. A counter is given `values` either always or never."""
         self._rows += len(ids)
-        self._wait(ids, values)
+        kept = ids <= np.uint64(self._ceiling)
+        ids, values = ids[kept], None if values is None else values[kept]
+        self._waiting.append((ids, values))
+        self._rows_waiting += len(ids)
+        if self._rows_waiting > self._most_tracked:
+            self.tracked()
 
     def merge(self, other: Self) -> None:
-        self._rows += other._rows
+        self._rows += other._rows - other._rows_waiting  # `add` counts those
         self._ceiling = min(self._ceiling, other._ceiling)
         if len(other._tracked.ids):
             self._absorb(other._tracked)
         for ids, values in other._waiting:
-            self._wait(ids, values)
+            self.add(ids, values)
 
     def tracked(self) -> Tracked:
         if self._waiting:
@@ -191,10 +193,9 @@ class IdCounter:
 
     def repeats(self) -> Repeats:
         ids, _, rows = self.tracked()
-        repeating = int(rows.sum()) - len(ids)
-        if self._ceiling == _HIGHEST_HASH:
-            return Repeats(self._rows, repeating, exact=True)
-        return Repeats(self._rows, round(self._rows * repeating / int(rows.sum())), exact=False)
+        sampled = int(rows.sum())
+        repeating = round(self._rows * (sampled - len(ids)) / max(sampled, 1))
+        return Repeats(self._rows, repeating, exact=self._ceiling == _HIGHEST_HASH)
 
     def one_for_each(self, other: Self) -> tuple[Keys, Keys]:
         """Each id once, with the lowest of its values, as far as `other` would track it too."""
@@ -202,15 +203,6 @@ class IdCounter:
         other.tracked()  # which settles its ceiling
         ids, first = np.unique(ids[ids <= np.uint64(min(self._ceiling, other._ceiling))], return_index=True)
         return ids, values[first]
-
-    def _wait(self, ids: Keys, values: Keys | None) -> None:
-        if self._ceiling != _HIGHEST_HASH:
-            kept = ids <= np.uint64(self._ceiling)
-            ids, values = ids[kept], None if values is None else values[kept]
-        self._waiting.append((ids, values))
-        self._rows_waiting += len(ids)
-        if self._rows_waiting > self._most_tracked:
-            self.tracked()
 
     def _absorb(self, more: Tracked) -> None:
         ids, values = np.concatenate([self._tracked.ids, more.ids]), np.concatenate([self._tracked.values, more.values])

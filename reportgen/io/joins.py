@@ -115,8 +115,7 @@ class Joiner:
         ((column, texts),) = ids.columns.items()
         if not self._drop:
             raise ids.refusal(column, unmatched, f"has {reason}", fix)
-        some = texts.take(np.flatnonzero(unmatched)[:IDS_SHOWN]).to_pylist()
-        self._source.unmatched[reason] = [text or "" for text in some]
+        self._source.unmatched[reason] = texts.filter(unmatched)[:IDS_SHOWN].fill_null("").to_pylist()
 
     def _refuse_other_folds(self, theirs: list[Chunk], partners: Ints) -> None:
         """Refuses a case that the model held out in another fold. A row without a fold follows `missing`."""

@@ -14,7 +14,7 @@ from reportgen.io.chunk import Chunk
 from reportgen.io.columns import Categories, categories, spelling_counts
 from reportgen.io.headers import FRACTION, may_mean_total, means_total, totals_refusal
 from reportgen.io.layout import Layout
-from reportgen.io.read_stats import EMPTY, ReadStats
+from reportgen.io.read_stats import ReadStats
 from reportgen.io.source import Source
 from reportgen.io.spellings import most_common_first, near_misses, usual_spellings
 from reportgen.io.tags import listed_tags
@@ -71,7 +71,7 @@ class ClassCoder:
         counts = np.bincount(found.codes, minlength=len(abstains))
         for name, rows, abstained in zip(found.names(), counts.tolist(), abstains.tolist(), strict=True):
             if rows and abstained:
-                read_stats.abstentions[column].add(name or EMPTY, rows)
+                read_stats.abstentions[column].add(name or "", rows)
             elif rows and name:
                 read_stats.spellings[column][name] += rows
                 if len(read_stats.spellings[column]) > limits.LABEL_VALUES:
@@ -152,8 +152,8 @@ class ClassCoder:
         undeclared = [spelling for spelling in labels if spelling not in self.names]
         _refuse_totals(source, layout.label, undeclared)
         _refuse_repeated_header(source, read_stats, self.names)
-        if self.rest:
-            _refuse_a_last_average(source, [spelling for spelling in undeclared if labels[spelling] == 1])
+        if self.rest and (suspects := [label for label in undeclared if labels[label] == 1 and may_mean_total(label)]):
+            _refuse_a_last_average(source, suspects)
         for column in layout.class_columns:
             if surplus := self._surplus(read_stats, column):
                 raise self._surplus_refusal(source, read_stats, column, surplus)
@@ -176,11 +176,10 @@ class ClassCoder:
     def _surplus_refusal(self, source: Source, read_stats: ReadStats, column: str, surplus: set[str]) -> ReportgenError:
         counts = read_stats.spellings[column]
         spellings = {spelling for spelling in counts if normalize(spelling) in surplus}
-        if not source.layout.settings.labelled:
-            fix = f"Spell the predictions as `positive` does, or list the others in `negative`.{_ABSTAIN_HINT}"
-        elif column != source.layout.label:
-            labels = _values_found(read_stats.spellings[source.layout.label])
-            fix = f"Predictions must be spelled like the labels ({labels}), or be listed in `negative`.{_ABSTAIN_HINT}"
+        if column != self.layout.label:
+            labels = _values_found(read_stats.spellings[self.layout.label])
+            like = f"the labels ({labels})" if self.layout.settings.labelled else "`positive`"
+            fix = f"Predictions must be spelled like {like}, or be listed in `negative`.{_ABSTAIN_HINT}"
         elif self.rest:
             fix = "Spell the positive class one way, or list the negative classes in `negative`."
         else:
@@ -198,9 +197,8 @@ def _values_found(counts: Counter[str]) -> str:
 
 
 def _refuse_totals(source: Source, column: str, spellings: Iterable[str]) -> None:
-    for spelling in spellings:
-        if means_total(spelling):
-            raise totals_refusal(source.place_of(column, {spelling}), spelling)
+    if total := next(filter(means_total, spellings), None):
+        raise totals_refusal(source.place_of(column, {total}), total)
 
 
 def _refuse_repeated_header(source: Source, read_stats: ReadStats, known: Names) -> None:
@@ -220,15 +218,11 @@ def _refuse_repeated_header(source: Source, read_stats: ReadStats, known: Names)
     )
 
 
-def _refuse_a_last_average(source: Source, lone_labels: list[str]) -> None:
+def _refuse_a_last_average(source: Source, suspects: list[str]) -> None:
     """Refuses a label such as "Average" that only the last row has. It would pass among the rest."""
-    suspects = [spelling for spelling in lone_labels if may_mean_total(spelling)]
-    if not suspects:
-        return
     (last_chunk,) = deque(source.chunks(), maxlen=1)
     found = categories(last_chunk, source.layout.label)
-    last_label = found.names()[found.codes[-1]]
-    if last_label in suspects:
+    if (last_label := found.names()[found.codes[-1]]) in suspects:
         raise totals_refusal(last_chunk.place(len(last_chunk) - 1, source.layout.label), str(last_label))
 
 

@@ -72,6 +72,8 @@ class Layout:
         self.classes = classes = None if labels_only else classes
         self.class_map = class_map
         self.settings = settings = config.dataset(name)
+        named = classes or filter(None, (settings.positive, *(settings.negative or ())))
+        self.declared_classes = list(dict.fromkeys(named))  # those of the task, or those that a binary one names
         self.columns: dict[str, Kind] = {}  # all that is read from the dataset's own files
         self.joined: dict[str, JoinedFile] = {}  # by model
         self.scores: dict[str, list[str]] = {}  # by model: one column, or one for each class
@@ -130,8 +132,13 @@ class Layout:
                 self.probabilities.difference_update(columns)
         if not stacked:
             self._add_abstentions(loaded)
+        of_labels = [self.label] if settings.labelled else []
+        self.class_columns = () if self.tags else (*of_labels, *self.predictions.values())
 
         self.id: list[str] = []
+        self.case_id: list[str] = []  # the columns of the id that are the same for a case in every repeat
+        self.id_names_fold = False
+        self.infers_clusters = False  # whether the config leaves it to the ids to show how rows depend on each other
         self.joins_on_id = any(file.id for file in self.joined.values())
         lists_errors = config.worst_errors if settings.labelled else None
         if self.joins_on_id or self.has_late_labels or lists_errors or config.models_from:
@@ -148,19 +155,6 @@ class Layout:
         self.only_searched: set[str] = set()  # the columns that nothing else reads
         if not labels_only and not stacked:
             self._refuse_unused_renames(loaded, name)
-
-    @property
-    def declared_classes(self) -> list[str]:
-        """The classes of the task, or those that a binary one names."""
-        named = self.classes or filter(None, (self.settings.positive, *(self.settings.negative or ())))
-        return list(dict.fromkeys(named))
-
-    @property
-    def class_columns(self) -> tuple[str, ...]:
-        """The column of labels, then those of predictions."""
-        if self.tags:
-            return ()
-        return (self.label, *self.predictions.values()) if self.settings.labelled else tuple(self.predictions.values())
 
     @property
     def mapped_columns(self) -> tuple[str, ...]:
@@ -207,25 +201,14 @@ class Layout:
     def read_id(self) -> None:
         """Asks for the id. Where it only serves to count repeated ids, a dataset may lack it."""
         self.id = [self._read(column, "text") for column in self._id_names()]
-
-    @property
-    def case_id(self) -> list[str]:
-        """The columns of the id that are the same for a case in every repeat."""
-        return [column for column in self.id if column not in self.folds]
-
-    @property
-    def infers_clusters(self) -> bool:
-        """Whether the config leaves it to the ids to show how the rows depend on each other."""
-        return bool(self.id) and self.settings.cluster is None and not self.folds
+        self.case_id = [column for column in self.id if column not in self.folds]
+        self.id_names_fold = bool(self.folds) and self.folds[-1] in self.id
+        self.infers_clusters = bool(self.id) and self.settings.cluster is None and not self.folds
 
     @property
     def cluster_name(self) -> str | None:
         """The column or columns that make the clusters, whether declared or inferred."""
         return self.cluster or " + ".join(self.inferred_cluster) or None
-
-    @property
-    def id_names_fold(self) -> bool:
-        return bool(self.folds) and self.folds[-1] in self.id
 
     def _id_names(self) -> list[str]:
         """The config's names for the id, with the repeat's column, since a case has a row in each repeat."""
@@ -236,12 +219,11 @@ class Layout:
 
     def _add_label(self, config: Config) -> str:
         """Asks for the label, and returns its column or the first of its columns."""
-        if not self.settings.labelled:
-            if config.multilabel is not None:
-                self.tags[None] = TagColumns([], listed=False)
-            return _NO_LABEL
         if config.multilabel is None:
-            return self._read(str(self.settings.label), "category")
+            return self._read(str(self.settings.label), "category") if self.settings.labelled else _NO_LABEL
+        if not self.settings.labelled:
+            self.tags[None] = TagColumns([], listed=False)
+            return _NO_LABEL
         self._add_tags(None, self.settings.label or CLASS)
         return self.tags[None].columns[0]
 
@@ -266,8 +248,7 @@ class Layout:
     def _add_abstentions(self, loaded: Loaded) -> None:
         models = loaded.config.models
         for model, column in self.predictions.items():
-            abstain = models[model].abstain
-            if abstain is None:
+            if (abstain := models[model].abstain) is None:
                 continue
             sharing = [models[other].abstain for other, theirs in self.predictions.items() if theirs == column]
             if column == self.label or any(theirs != abstain for theirs in sharing):
@@ -339,10 +320,8 @@ class Layout:
 
 def _ask_for(columns: dict[str, Kind], name: str, kind: Kind) -> None:
     """Adds a column. One wanted as two kinds is read as text, which serves for both, unless it is nested."""
-    if "nested" in (kind, columns.get(name)):
-        columns[name] = "nested"
-    else:
-        columns[name] = kind if columns.get(name, kind) == kind else "text"
+    if columns.setdefault(name, kind) != kind:
+        columns[name] = "nested" if "nested" in (kind, columns[name]) else "text"
 
 
 def no_row_column(model: str) -> str:

@@ -18,11 +18,12 @@ from reportgen.i18n.text import Names, natural_order, quote, quoted, tidy
 from reportgen.i18n.translation import Message
 from reportgen.io import joins
 from reportgen.io.chunk import Chunk, Kind, MemoryPart, Places, and_others, cell_text
-from reportgen.io.columns import Coded, categories, spelling_counts, split_by
+from reportgen.io.columns import Coded, categories, spelling_counts
 from reportgen.io.ids import empty_ids
 from reportgen.io.layout import Layout, no_row_column
 from reportgen.io.numbers import is_text_column, numbers
 from reportgen.io.read_stats import ReadStats
+from reportgen.io.slices import crossed
 from reportgen.io.source import Source, refuse_empty, run_with_inference
 from reportgen.io.spellings import usual_spellings
 from reportgen.io.tags import TagColumns, read_tags
@@ -50,23 +51,18 @@ def _read_all(source: Source, of_chunk: Callable[[Chunk, ReadStats], Any]) -> tu
 
 def count_models(source: Source) -> Counter[str]:
     """The rows of each spelling of a model."""
-    columns = source.layout.model_columns
-    counts, _ = _read_all(source, lambda chunk, _: Counter(spelling_counts(_models_of_rows(chunk, columns))))
+    counts, _ = _read_all(source, lambda chunk, _: Counter(spelling_counts(_models_of_rows(source, chunk))))
     if not any(counts):
-        raise ReportgenError(f"{source.title}: no row names a model in {quoted(columns)}")
+        raise ReportgenError(f"{source.title}: no row names a model in {quoted(source.layout.model_columns)}")
     return sum(counts, Counter())
 
 
-def _models_of_rows(chunk: Chunk, columns: Sequence[str]) -> Coded:
+def _models_of_rows(source: Source, chunk: Chunk) -> Coded:
     """Each row's model, as it is spelled. The values of several columns are joined, without the empty ones."""
-    models = None
-    for column in columns:
-        found = categories(chunk, column)
-        models = split_by(models, Coded(found.codes, found.names()))
-        # Far more than there may be models, since `names` can pick a few from a large grid of settings.
-        if len(models.keys) > limits.LABEL_VALUES:
-            raise _too_many_models(chunk.place(0, column), columns)
-    assert models
+    columns = source.layout.model_columns
+    coded = [Coded(found.codes, found.names()) for found in map(partial(categories, chunk), columns)]
+    # Far more than there may be models, since `names` can pick a few from a large grid of settings.
+    models = crossed(coded, limits.LABEL_VALUES, _too_many_models(source.title, columns))
     names = [key[0] if len(key) == 1 else ", ".join(map(tidy, filter(None, key))) or None for key in models.keys]
     return Coded(models.codes, names)
 
@@ -109,7 +105,7 @@ def paired_cases(loaded: Loaded, rows: Source, layout: Layout, chunk_size: int) 
     """A source with a row for each case. `loaded` comes from `with_models`, and `layout` is that of the cases."""
     assert loaded.config.models_from
     all_names, drop = Names(loaded.config.models_from.names or []), loaded.config.missing == "drop"
-    read, read_stats = _read_all(rows, partial(_rows_of_models, rows.layout, list(layout.long), all_names, drop))
+    read, read_stats = _read_all(rows, partial(_rows_of_models, rows, list(layout.long), all_names, drop))
     read_stats.spellings.clear()  # they are counted again, once for each case
     models = np.concatenate([positions for _, positions in read])
     pairing = _CasePairing([chunk for chunk, _ in read if len(chunk)], models, rows.layout, layout)
@@ -120,10 +116,10 @@ def paired_cases(loaded: Loaded, rows: Source, layout: Layout, chunk_size: int) 
 
 
 def _rows_of_models(
-    layout: Layout, models: list[str], all_names: Names, drop: bool, chunk: Chunk, read_stats: ReadStats
+    source: Source, models: list[str], all_names: Names, drop: bool, chunk: Chunk, read_stats: ReadStats
 ) -> tuple[Chunk, Ints]:
     """The rows of `models`, and the position of each one's model. `all_names` also has those of other datasets."""
-    found = _models_of_rows(chunk, layout.model_columns)
+    layout, found = source.layout, _models_of_rows(source, chunk)
     of_name: dict[str | None, int] = {None: _NO_MODEL}
     for spelling, rows in spelling_counts(found).items():
         match = all_names.find(spelling)
@@ -201,7 +197,7 @@ class _CasePairing:
         """A few of the cases that each model lacks."""
         shown = (self._first[rows == joins.NO_ROW][: joins.IDS_SHOWN] for rows in self._rows)
         return {
-            Message("cases_model_lacks", model=model): [", ".join(self._id_cells(row)) for row in lacking]
+            Message("cases_model_lacks", model=model): [", ".join(self._id(row).values()) for row in lacking]
             for model, lacking in zip(self._names, shown, strict=True)
             if len(lacking)
         }
@@ -264,12 +260,11 @@ class _CasePairing:
     def _model(self, row: int) -> str:
         return quote(self._names[self._models[row]])
 
-    def _id_cells(self, row: int) -> list[str]:
-        return [str(cell_text(self._table.columns[column][row])) for column in self._stacked.id]
+    def _id(self, row: int) -> dict[str, str]:
+        return {column: str(cell_text(self._table.columns[column][row])) for column in self._stacked.id}
 
     def _case(self, row: int) -> str:
-        cells = zip(self._stacked.id, self._id_cells(row), strict=True)
-        return ", ".join(f"{column} = {quote(cell)}" for column, cell in cells)
+        return ", ".join(f"{column} = {quote(cell)}" for column, cell in self._id(row).items())
 
 
 def _one_table(chunks: list[Chunk], layout: Layout) -> Chunk:

@@ -14,8 +14,6 @@ from reportgen.io.spellings import usual_spellings
 from reportgen.stats.arrays import Ints, Mask
 from reportgen.stats.batch import SliceId, SliceKey
 
-EMPTY = ""
-
 
 @dataclass
 class AnswerCounter:
@@ -32,20 +30,17 @@ class AnswerCounter:
             answer = f"{answer[: limits.ANSWER_LENGTH]}…"
         self.rows += rows
         self._counts[answer] += rows
-        self._trim_if_large()
+        if len(self._counts) > 2 * limits.TRACKED_ANSWERS:
+            self._counts = self.counts()
 
     def merge(self, other: Self) -> None:
-        self.rows += other.rows
-        self._counts.update(other._counts)
-        self._trim_if_large()
+        self.rows += other.rows - other._counts.total()  # those of the answers that it no longer keeps
+        for answer, rows in other._counts.items():
+            self.add(answer, rows)
 
     def counts(self) -> Counter[str]:
         shortest = sorted(self._counts, key=lambda answer: (len(answer), answer))[: limits.TRACKED_ANSWERS]
         return Counter({answer: self._counts[answer] for answer in shortest})
-
-    def _trim_if_large(self) -> None:
-        if len(self._counts) > 2 * limits.TRACKED_ANSWERS:
-            self._counts = self.counts()
 
 
 class Matches:

@@ -162,13 +162,14 @@ class ScoreReader:
                     fix = f"Give the model {model} `scale: logit` for log-odds, or `scale: raw` for other units."
                 raise chunk.refusal(column, outside, "holds scores outside 0 to 1", fix)
         scores = np.stack(columns) if len(columns) > 1 else np.atleast_2d(columns[0])
-        if self.of_tags:
-            return -scores if scale.lower else scores
         if self.prediction:
-            return np.where(classes[self.prediction] == POSITIVE, scores[0], _complement(scores[0]))
-        if len(scores) == 1:
-            only: Floats = scores[0]
-            return -only if scale.lower else only
+            stated: Floats = scores[0]
+            # 1 − p in decimals: 0.1 for 0.9, and not the float just below, which would miss a threshold there.
+            complement = np.where(stated.round(_DECIMALS) == stated, (1 - stated).round(_DECIMALS), 1 - stated)
+            return np.where(classes[self.prediction] == POSITIVE, stated, complement)
+        if self.of_tags or len(scores) == 1:
+            separate: Floats = scores if self.of_tags else scores[0]
+            return -separate if scale.lower else separate
         if scale.name == "probability":
             sums = scores.sum(axis=0)
             if (off := np.abs(sums - 1) > sum_tolerance(len(scores))).any():
@@ -179,12 +180,6 @@ class ScoreReader:
         if scale.name == "logit":
             return softmax(scores) if self.positive is None else log_odds(scores, self.positive)
         return scale.sign * scores if self.positive is None else class_margin(scale.sign * scores, self.positive)
-
-
-def _complement(probabilities: Floats) -> Floats:
-    """1 − p in decimals: 0.1 for 0.9, and not the float just below, which would miss a threshold there."""
-    is_short = probabilities.round(_DECIMALS) == probabilities
-    return np.where(is_short, (1 - probabilities).round(_DECIMALS), 1 - probabilities)
 
 
 def sum_tolerance(classes: int) -> float:

@@ -25,7 +25,7 @@ from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns
 from reportgen.io.layout import Layout, SearchedColumns
 from reportgen.io.numbers import MISSING, TextNumbers, is_text_column
 from reportgen.io.store import Opened, Store
-from reportgen.stats.arrays import Floats, Keys
+from reportgen.stats.arrays import Floats, Ints, Keys
 from reportgen.stats.batch import Attribute, SearchedCells
 
 _Opener = Callable[[list[str]], Opened]
@@ -69,14 +69,17 @@ def other_columns(loaded: Loaded, name: str, store: Store, layout: Layout, reque
     header = _header(open_with)
     for columns in layout.scores.values():  # a pattern may stand for classes that the config does not list
         roles |= dict.fromkeys(map(normalize, columns), Message("holds_outputs"))
-    for path in set(layout.columns).difference(header):
-        if "." in path:
-            roles.setdefault(normalize(path.partition(".")[0]), Message("no_plain_values"))
-    families = {_family(column) for column, role in roles.items() if role.code == "holds_outputs"}
+    nested = [path.partition(".")[0] for path in layout.columns if "." in path and path not in header]
+    roles = dict.fromkeys(map(normalize, nested), Message("no_plain_values")) | roles
+    families = {_family(column) for column, role in roles.items() if role.code == "holds_outputs"} - {None}
     for column in header:
         title = titles.get(normalize(column), column)
-        if reason := roles.get(normalize(column)) or roles.get(normalize(title)) or _reason_in_name(title, families):
+        if reason := roles.get(normalize(column)) or roles.get(normalize(title)):
             found.left_out[title] = reason
+        elif _LIKE_AN_ID.fullmatch(_words(title)):
+            found.left_out[title] = Message("named_like_an_id")
+        elif _LIKE_AN_OUTCOME.fullmatch(_words(title)) or _family(title) in families:
+            found.left_out[title] = Message("named_like_an_outcome")
         else:
             found.columns[title] = column
     if len(found.columns) > limits.SEARCHED_COLUMNS:
@@ -137,15 +140,6 @@ def _words(title: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", normalize(spaced)))
 
 
-def _reason_in_name(title: str, families: set[str | None]) -> Message | None:
-    """Why a column's name rules out searching it. `families` are those of the models' own columns."""
-    words = _words(title)
-    if _LIKE_AN_ID.fullmatch(words):
-        return Message("named_like_an_id")
-    is_an_outcome = _LIKE_AN_OUTCOME.fullmatch(words) or _family(title) in families - {None}
-    return Message("named_like_an_outcome") if is_an_outcome else None
-
-
 def _fault(open_with: _Opener, columns: list[str]) -> Message | None:
     """Why these columns cannot be searched, judged by the header of each file and by the first rows."""
     try:
@@ -165,42 +159,35 @@ class CellsToParse:
 
     def __init__(self, chunk: Chunk, columns: dict[str, str], clusters: Keys | None) -> None:
         self._chunk = replace(chunk, columns={title: chunk.columns[column] for title, column in columns.items()})
-        self._cells = SearchedCells({}, clusters)
+        self._clusters = clusters
+        self._attributes: dict[str, Attribute] = {}
 
     def __call__(self) -> SearchedCells:
-        if self._chunk.columns:
-            attributes = {title: _attribute(self._chunk, column) for title, column in self._chunk.columns.items()}
-            self._cells = self._cells._replace(attributes=attributes)
-            self._chunk = replace(self._chunk, columns={})
-        return self._cells
+        for title in list(self._chunk.columns):
+            self._attributes[title] = _attribute(self._chunk, self._chunk.columns.pop(title))
+        return SearchedCells(self._attributes, self._clusters)
 
 
 def _attribute(chunk: Chunk, column: Column) -> Attribute:
     # With semicolons between the cells, a comma is likely to start the decimals.
     separator = chunk.decimal or chunk.decimal_seen or ("," if chunk.dots_may_group else ".")
     try:
-        spelled = _spelled(column)
-        if spelled is None:
-            numbers, separators = _numbers(chunk, column, separator)
-            return Attribute(numbers=numbers, separators=separators)
+        codes, spellings = _spelled(column)
+        values = column if codes is None else pa.array(spellings, pa.string())
+        return Attribute(codes, spellings, *_numbers(chunk, values, separator if is_text_column(column) else None))
     except pa.ArrowException:
         return Attribute(nested=True)
-    spellings = pa.array(spelled.spellings, pa.string())
-    numbers, separators = _numbers(chunk, spellings, separator if is_text_column(column) else None)
-    return spelled._replace(numbers=numbers, separators=separators)
 
 
-def _spelled(column: Column) -> Attribute | None:
-    """The column by its distinct values, or None if it has many, which its first rows usually show."""
+def _spelled(column: Column) -> tuple[Ints | None, tuple[str | None, ...]]:
+    """Each row's code and the distinct values, unless there are many, which the first rows usually show."""
     for rows in (column.slice(0, 2 * limits.SEARCHED_VALUES), column):
         found = encoded(rows)
-        in_use = np.flatnonzero(found.in_use())
-        if len(in_use) > limits.SEARCHED_VALUES:
-            return None
-    renumbered = np.zeros(len(found.values), np.int16)
-    renumbered[in_use] = np.arange(len(in_use))
-    spellings = found._replace(values=found.values.take(in_use)).names()
-    return Attribute(renumbered.take(found.codes), tuple(spellings))
+        in_use = found.in_use()
+        if np.count_nonzero(in_use) > limits.SEARCHED_VALUES:
+            return None, ()
+    renumbered = (in_use.cumsum() - 1).astype(np.int16)
+    return renumbered.take(found.codes), tuple(found._replace(values=found.values.filter(in_use)).names())
 
 
 def _numbers(chunk: Chunk, column: Column, separator: str | None) -> tuple[Floats | None, frozenset[str]]:
@@ -211,7 +198,7 @@ def _numbers(chunk: Chunk, column: Column, separator: str | None) -> tuple[Float
     if column.type == pa.float64() or pa.types.is_integer(column.type):
         return as_floats(column), frozenset()
     text = as_text(column)  # a float32 is the decimal that it prints as
-    if separator is None or not is_text_column(column):
+    if separator is None:
         return _plain_numbers(text), frozenset()
     in_turn = text.slice(0, _ROWS_TRIED), text  # the first rows usually tell, and much sooner
     has_point = any(pc.any(pc.match_substring(rows, ".")).as_py() for rows in in_turn)

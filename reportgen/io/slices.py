@@ -46,8 +46,7 @@ LEAVE_ONE_OUT = "For leave-one-out predictions, remove `folds`: each case stands
 class SeenSlices:
     """The keys that the batches have held so far. It stops a run as soon as they are past a limit."""
 
-    layout: Layout
-    title: str
+    slicer: "Slicer"
     keys: list[set[SliceKey]]  # of each slicing, and then of the folds
 
     def merge(self, other: Self) -> None:
@@ -55,12 +54,12 @@ class SeenSlices:
             ours.update(theirs)
         *slicings, folds = self.keys
         if len(folds) > limits.FOLDS:
-            raise _unless_spellings_differ(_too_many_folds(self.layout, self.title), folds)
-        for slicing, slices in zip(self.layout.slicings, slicings, strict=True):
+            raise _unless_spellings_differ(self.slicer.too_many_folds, folds)
+        for too_many, slices in zip(self.slicer.too_many_slices, slicings, strict=True):
             if len(slices) > limits.SLICES:
-                raise _unless_spellings_differ(_too_many_slices(slicing, self.title), slices)
+                raise _unless_spellings_differ(too_many, slices)
             if len(slices) * len(folds) > limits.SLICES_IN_FOLDS:
-                raise _unless_spellings_differ(_too_many_in_folds(self.title), slices | folds)
+                raise _unless_spellings_differ(self.slicer.too_many_in_folds, slices | folds)
 
 
 class Slicer:
@@ -68,6 +67,13 @@ class Slicer:
 
     def __init__(self, source: Source) -> None:
         self._layout, self._title = source.layout, source.title
+        self.too_many_slices = [_too_many_slices(slicing, source.title) for slicing in source.layout.slicings]
+        problem = f"there are more folds in {quoted(source.layout.folds)} than the limit of {limits.FOLDS:,}"
+        self.too_many_folds = ReportgenError(f"{source.title}: {problem}\n  {LEAVE_ONE_OUT}")
+        self.too_many_in_folds = ReportgenError(
+            f"{source.title}: a slicing's slices times the folds are more than the limit of {limits.SLICES_IN_FOLDS:,}"
+            "\n  Every slice is measured in every fold. Use coarser slices or fewer repeats."
+        )
         self._date_formats = {}  # which must be the same in every chunk
         for sliced in source.layout.sliced_columns:
             spec, column = sliced
@@ -78,20 +84,19 @@ class Slicer:
     def slicings(self, chunk: Chunk, read_stats: ReadStats) -> list[Grouping]:
         coded = {sliced.key: self._coded(chunk, sliced, read_stats) for sliced in self._layout.sliced_columns}
         return [
-            crossed([coded[sliced.key] for sliced in slicing], limits.SLICES, _too_many_slices(slicing, self._title))
-            for slicing in self._layout.slicings
+            crossed([coded[sliced.key] for sliced in slicing], limits.SLICES, too_many)
+            for slicing, too_many in zip(self._layout.slicings, self.too_many_slices, strict=True)
         ]
 
     def folds(self, chunk: Chunk, slicings: Sequence[Grouping], read_stats: ReadStats) -> list[Grouping]:
         """The rows by fold, and then by each of the `slicings` crossed with the folds."""
-        too_many, too_many_in_folds = _too_many_folds(self._layout, self._title), _too_many_in_folds(self._title)
-        columns = [self._named(chunk, column, read_stats, too_many) for column in self._layout.folds]
-        folds = crossed(columns, limits.FOLDS, too_many)
+        columns = [self._named(chunk, column, read_stats, self.too_many_folds) for column in self._layout.folds]
+        folds = crossed(columns, limits.FOLDS, self.too_many_folds)
         read_stats.folds.update(folds.keys)
-        return [folds, *(crossed(columns, limits.SLICES_IN_FOLDS, too_many_in_folds, one) for one in slicings)]
+        return [folds, *(crossed(columns, limits.SLICES_IN_FOLDS, self.too_many_in_folds, one) for one in slicings)]
 
     def start(self) -> SeenSlices:
-        return SeenSlices(self._layout, self._title, [set() for _ in range(len(self._layout.slicings) + 1)])
+        return SeenSlices(self, [set() for _ in range(len(self._layout.slicings) + 1)])
 
     def add(self, found: SeenSlices, batch: Batch) -> None:
         found.merge(replace(found, keys=[set(grouping.keys) for grouping in batch.groupings[: len(found.keys)]]))
@@ -136,18 +141,6 @@ def _too_many_slices(slicing: Sequence[SlicedColumn], where: str, problem: str |
     return ReportgenError(
         f"{where}: slicing by {quoted(spec.column for spec, _ in slicing)} {problem}\n"
         "  An id makes no useful slices. Give numbers `bins` and dates `every`, or use a coarser column."
-    )
-
-
-def _too_many_folds(layout: Layout, where: str) -> ReportgenError:
-    problem = f"there are more folds in {quoted(layout.folds)} than the limit of {limits.FOLDS:,}"
-    return ReportgenError(f"{where}: {problem}\n  {LEAVE_ONE_OUT}")
-
-
-def _too_many_in_folds(where: str) -> ReportgenError:
-    return ReportgenError(
-        f"{where}: a slicing's slices times the folds are more than the limit of {limits.SLICES_IN_FOLDS:,}\n"
-        "  Every slice is measured in every fold. Use coarser slices or fewer repeats."
     )
 
 
@@ -308,12 +301,11 @@ def refuse_leave_one_out(source: Source, cross_validation: CrossValidation, labe
 
 def count_by_fold(read_stats: ReadStats, chunk: Chunk, layout: Layout, folds: Grouping, clusters: Keys | None) -> None:
     """Counts the ids and clusters of each fold. A case stands once in each repeat, which is no duplicate."""
-    if layout.case_id:
-        ids, absent = row_ids([chunk.columns[column] for column in layout.case_id])
+    ids = row_ids([chunk.columns[column] for column in layout.case_id]) if layout.case_id else None
     for key, rows in zip(folds.keys, folds.rows, strict=True):
         name = FoldName.of(key)
-        if layout.case_id:
-            hashes = ids[rows[~absent[rows]]]
+        if ids:
+            hashes = ids.keys[rows[~ids.absent[rows]]]
             scope = f"{name.repeat} {name.fold}" if layout.id_names_fold else name.repeat or ""
             read_stats.ids.add(hashes ^ np.uint64(zlib.crc32(scope.encode())))
             read_stats.leaks["id"].add_fold(hashes, *name)

@@ -115,10 +115,7 @@ def usual_spellings(counts: Counter[str]) -> dict[str, str]:
     tidied: Counter[str] = Counter()
     for spelling, rows in counts.items():
         tidied[tidy(spelling)] += rows
-    usual: dict[str, str] = {}
-    for spelling in most_common_first(tidied):
-        usual.setdefault(normalize(spelling), spelling)
-    return usual
+    return {normalize(spelling): spelling for spelling in reversed(most_common_first(tidied))}  # the last one stays
 
 
 def most_common_first(counts: Counter[str]) -> list[str]:

@@ -182,7 +182,7 @@ def test_a_new_export_without_labels_does_not_clear_a_failed_check(project):
         ({"thresholds": {"name": "best", "maximize": "f1"}}, "cannot choose a threshold without labels"),
         ({"dataset": {"labelled": False, "folds": "s"}}, "cannot be used without labels"),
         ({"models": {"m": {"prediction": "p", "abstain": "rest"}}}, "name it in `negative`"),
-        ({"models": {"m": {"prediction": "p"}}}, "Spell the predictions as `positive` does"),
+        ({"models": {"m": {"prediction": "p"}}}, "Predictions must be spelled like `positive`"),
     ],
 )
 def test_refusals(project, settings, problem):
