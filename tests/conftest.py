@@ -40,6 +40,10 @@ def pytest_sessionstart():
     gc.set_threshold(100_000, 20, 100)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # the libraries and the tests themselves stay to the end
+
+
 @pytest.fixture(scope="session", autouse=True)
 def compiled_templates():
     """Each report has a Jinja environment of its own, and would compile the same templates again."""

@@ -282,6 +282,29 @@ def json_lines(**columns):
     return "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in zip(*cells, strict=True))
 
 
+# Metrics by their definitions, on boolean labels and with weights
+
+
+def auc(y, s, w):
+    wins = (np.sign(s[y, np.newaxis] - s[~y]) + 1) / 2
+    return w[y] @ wins @ w[~y] / (w[y].sum() * w[~y].sum())
+
+
+def average_precision(y, s, w):
+    flagged = s >= s[y, np.newaxis]  # at the score of each positive
+    return np.average(flagged @ (w * y) / (flagged @ w), weights=w[y])
+
+
+def f1(y, flagged, w):
+    return 2 * w[y & flagged].sum() / (w[y].sum() + w[flagged].sum())
+
+
+def mcc(y, flagged, w):
+    """The correlation of flags, which may have a column for each class."""
+    y, flagged = (flags - np.average(flags, axis=0, weights=w) for flags in (y, flagged))
+    return np.sum(w @ (y * flagged)) / np.sqrt(np.sum(w @ y**2) * np.sum(w @ flagged**2))
+
+
 # Calibration
 
 

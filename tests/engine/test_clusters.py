@@ -12,9 +12,13 @@ from support import (
     TAGS,
     TWO_TAGGERS,
     assert_close,
+    auc,
+    average_precision,
     evaluate,
+    f1,
     hc2_error,
     jackknife_error,
+    mcc,
     multiclass_sample,
     patients,
     tag_arrays,
@@ -55,26 +59,6 @@ def test_equal_clusters_give_the_errors_of_statsmodels_and_a_t_test_of_their_mea
 
 
 # The metrics from their definitions, since thousands of calls to scikit-learn take seconds. `y` is boolean.
-
-
-def auc(y, s, w):
-    wins = (np.sign(s[y, np.newaxis] - s[~y]) + 1) / 2
-    return w[y] @ wins @ w[~y] / (w[y].sum() * w[~y].sum())
-
-
-def average_precision(y, s, w):
-    flagged = s >= s[y, np.newaxis]  # at the score of each positive
-    return np.average(flagged @ (w * y) / (flagged @ w), weights=w[y])
-
-
-def f1(y, flagged, w):
-    return 2 * w[y & flagged].sum() / (w[y].sum() + w[flagged].sum())
-
-
-def mcc(y, flagged, w):
-    """The correlation of flags, which may have a column for each class."""
-    y, flagged = (flags - np.average(flags, axis=0, weights=w) for flags in (y, flagged))
-    return np.sum(w @ (y * flagged)) / np.sqrt(np.sum(w @ y**2) * np.sum(w @ flagged**2))
 
 
 ORACLES = {

@@ -10,7 +10,7 @@ from statsmodels.stats.contingency_tables import Table2x2, mcnemar
 from statsmodels.stats.inter_rater import cohens_kappa
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
-from support import evaluate, multiclass_sample, sample
+from support import auc, average_precision, evaluate, f1, mcc, multiclass_sample, sample
 
 PAIR = {"a": {"score": "s"}, "b": {"score": "t"}}
 
@@ -89,26 +89,6 @@ def test_ratios_and_kappa_match_statsmodels():
 
 
 # The metrics from their definitions, since thousands of calls to scikit-learn take seconds. `y` is boolean.
-
-
-def auc(y, s, w):
-    wins = (np.sign(s[y, np.newaxis] - s[~y]) + 1) / 2
-    return w[y] @ wins @ w[~y] / (w[y].sum() * w[~y].sum())
-
-
-def average_precision(y, s, w):
-    flagged = s >= s[y, np.newaxis]  # at the score of each positive
-    return np.average(flagged @ (w * y) / (flagged @ w), weights=w[y])
-
-
-def f1(y, flagged, w):
-    return 2 * w[y & flagged].sum() / (w[y].sum() + w[flagged].sum())
-
-
-def mcc(y, flagged, w):
-    """The correlation of flags, which may have a column for each class."""
-    y, flagged = (flags - np.average(flags, axis=0, weights=w) for flags in (y, flagged))
-    return np.sum(w @ (y * flagged)) / np.sqrt(np.sum(w @ y**2) * np.sum(w @ flagged**2))
 
 
 def ks(y, s, w):
