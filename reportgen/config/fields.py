@@ -3,8 +3,10 @@
 import calendar
 import math
 import re
+import zoneinfo
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import pydantic
@@ -18,6 +20,7 @@ from reportgen.i18n.text import listing, number_text, one_of, percent_text, quot
 from reportgen.i18n.translation import gettext_noop
 from reportgen.metrics import catalog
 from reportgen.metrics.formulas import Formula, FormulaMetric, parsed
+from reportgen.metrics.metric import Direction
 
 Item = TypeVar("Item")
 Keys = TypeVar("Keys")
@@ -44,6 +47,7 @@ _MONTHS = {name.casefold() for name in (*calendar.month_name[1:], *calendar.mont
 _DAY_FIRST = re.compile(r"\d{1,2}[-./](\d{1,2}[-./])?(19|20)\d\d|(w|q|h|kw|week)[ -]?\d{1,2}[-./ ](19|20)\d\d")
 _METRIC_NAME = re.compile(r"[^\W\d_]\w{0,59}")
 _RESERVED = (*BETWEEN_SLICES, "n", "psi", "treat_all")
+_time_zones = cache(zoneinfo.available_timezones)  # it opens every zone's file, and a backfill loads many configs
 
 
 def as_name(value: Any) -> Any:
@@ -117,11 +121,16 @@ def _as_language(tag: str, info: ValidationInfo) -> str:
     raise ValueError(f"there is no language {quote(tag)}. Choose from: {listing(languages())}")
 
 
+def _as_zone(name: str, info: ValidationInfo) -> str:
+    if info.context is not STORED and name != "UTC" and name not in _time_zones():
+        raise ValueError(f"there is no time zone {quote(name)}.{one_of(name, _time_zones())}")
+    return name
+
+
 def _as_rate(rate: float) -> float:
-    if not 0 < rate < 1:
-        raise ValueError(f"it must lie between 0 and 1, such as 0.02 or 2%, and is {number_text(rate)}")
     if min(rate, 1 - rate) < limits.SMALLEST_RATE:
-        raise ValueError(f"it is nearer to 0 or 1 than the limit of {limits.SMALLEST_RATE:g}")
+        problem = f"it must lie between 0 and 1, such as 0.02 or 2%, and is {number_text(rate)}"
+        raise ValueError(f"{problem}. The limit is {limits.SMALLEST_RATE:g} from either end")
     return rate
 
 
@@ -222,13 +231,15 @@ PeriodName = Annotated[Name, AfterValidator(_sortable)]
 OwnName = Annotated[str, AfterValidator(_as_own_name)]
 MetricName = Annotated[str, AfterValidator(_as_metric)]
 Language = Annotated[str, AfterValidator(_as_language)]
+Zone = Annotated[str, AfterValidator(_as_zone)]
 Choice = Annotated[Item, BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)]
 Many = Annotated[list[Item], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), _OrAlone()]
+SomeNames = Annotated[Many[Name], Field(min_length=1)]
 # Unlike a plain union, this is checked only in the form in which it is written, and so fails in only one way.
 _FORM = pydantic.Discriminator(lambda value: "a mapping" if isinstance(value, dict | BaseModel) else "a value")
 ValueOrMapping = Annotated[Annotated[Item, Tag("a value")] | Annotated[Keys, Tag("a mapping")], _FORM]
 # One column is stored as a bare name, as in release 1.0, because the history knows a run by a digest of its config.
-Columns = Annotated[Many[Name], Field(min_length=1), PlainSerializer(lambda names: names if names[1:] else names[0])]
+Columns = Annotated[SomeNames, PlainSerializer(lambda names: names if names[1:] else names[0])]
 
 
 class Settings(BaseModel):
@@ -253,9 +264,7 @@ class OwnMetric(Settings):
     formula: Annotated[str, AfterValidator(_as_formula)] = key(
         "Of tp, fp, fn, tn and n, with numbers, `+ - * / **`, sqrt, log, abs, min and max.", default=...
     )
-    better: Choice[Literal["higher", "lower"]] | None = key(
-        "Without it, no model is called better or worse on this metric."
-    )
+    better: Choice[Direction] | None = key("Without it, no model is called better or worse on this metric.")
     title: Text | None = key("Shown in reports. Default: the name.")
     meaning: Text | None = key("A sentence for the glossary.")
     min: Number | None = key("The lowest value that it can take. Intervals stay above it.")

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, get_origin
+from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -86,12 +87,15 @@ def load(
     tree = document.tree
     document.refuse(yaml.open_choices(tree))
     problems = [*document.problems, *_place_frames(tree, frames)]
+    history = tree.get("history")
     if period is not None:
-        if (history := tree.get("history")) is None:
+        if history is None:
             raise ReportgenError(f"{document.name}: a period needs `history`, such as {{path: history/, every: week}}")
         keys = history if isinstance(history, dict) else {"path": history}
         tree["history"] = keys | {"period": variables.escaped(period)}
         document.places["history", "period"] = "--period"
+    elif isinstance(history, dict) and history.get("period", "") is None:
+        history["period"] = ""  # to be refused. Taken as absent, it would put the run elsewhere in the history
     config, broken, within_keys = _validate_for_period(tree)
     config, between_keys = _checked(config, document, lambda config: rules.problems(config, broken, frames))
     for code in config.accept:
@@ -107,8 +111,6 @@ def read_document(source: ConfigSource, settings: Sequence[str] = ()) -> Documen
     if not isinstance(source, (str, os.PathLike, Mapping)):
         raise ReportgenError(f"the config must be a path or a mapping, not a {type(source).__name__}")
     document = Document.of_mapping(source) if isinstance(source, Mapping) else Document.of_file(Path(source))
-    if not isinstance(document.tree, dict):
-        raise ReportgenError(f"{document.name}: a config is a mapping with the keys label, datasets and models")
     document.set(setting for setting in settings if setting.startswith("extends="))
     _inherit(document)
     document.set(setting for setting in settings if not setting.startswith("extends="))
@@ -186,7 +188,7 @@ def _validate_for_period(tree: dict[str, Any]) -> _Validated:
     history = config.history
     if history is None or history.every is None:
         return _validate(tree, {"period": config.period}) if config.period else draft
-    today = periods.today(history.timezone)
+    today = periods.now().astimezone(ZoneInfo(history.timezone)).date()
     wait = max(map(config.days_to_mature, config.labelled_datasets), default=0)
     try:
         period = periods.period_of_run(history.period, history.every, today, wait)
@@ -301,8 +303,6 @@ def _inherit(document: Document) -> None:
         if len(chain) > limits.PARENTS:
             raise ReportgenError(f"{where}: the chain is deeper than the limit of {limits.PARENTS} parents: {names}")
         parent = Document.of_file(path)
-        if not isinstance(parent.tree, dict):
-            raise ReportgenError(f"{where}: {path} is not a mapping of config keys")
         name = _joined(document.folder, name.parent, typed)
         document.parents.append(parent.name)
         document.digests[name.as_posix()] = hashlib.sha256(path.read_bytes()).hexdigest()

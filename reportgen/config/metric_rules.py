@@ -274,9 +274,6 @@ def headline_problems(config: Config) -> Iterator[Problem]:
 
 def decide_problems(config: Config) -> Iterator[Problem]:
     decide = config.decide
-    if decide.dataset not in (None, *config.datasets):
-        yield from unknown_names(("decide", "dataset"), "dataset", [decide.dataset], config.datasets)
-        return
     if decide.metric and (problem := _why_no_value(decide.metric, config) or _why_no_rank(decide.metric, config)):
         yield ("decide", "metric"), problem
         return
@@ -305,10 +302,9 @@ def decide_problems(config: Config) -> Iterator[Problem]:
 
 def _why_no_rank(name: str, config: Config) -> str | None:
     metric = config.metric(name)
-    if metric.better is None and name in config.metrics:
-        return f"{name} needs `better: higher` or `better: lower` to rank models"
     if metric.better is None or metric.reads == "labels":
-        return f"{name} is neither better high nor better low, so it cannot rank models"
+        fix = ". It needs `better: higher` or `better: lower`" if name in config.metrics else ""
+        return f"{name} is neither better high nor better low, so it cannot rank models{fix}"
     return f"{name} is a count, which has no test; rank on a rate, such as recall or fpr" if metric.is_count else None
 
 

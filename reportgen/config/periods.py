@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal, Self
-from zoneinfo import ZoneInfo
 
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote
@@ -99,13 +98,6 @@ def now() -> datetime:
         return datetime.fromtimestamp(int(epoch), UTC) if epoch else datetime.now(UTC)
     except (ValueError, OverflowError, OSError):
         raise ReportgenError("SOURCE_DATE_EPOCH must be a whole number of seconds since 1970") from None
-
-
-def today(zone: str) -> date:
-    try:
-        return now().astimezone(ZoneInfo(zone)).date()
-    except (LookupError, ValueError, OSError):  # the rules refuse an unknown zone, along with all other problems
-        return now().date()
 
 
 def period_of_run(name: str | None, every: Every, day: date, days_to_mature: int) -> Period:

@@ -6,9 +6,8 @@
 import codecs
 import re
 import string
-import zoneinfo
 from collections.abc import Callable, Collection, Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import PurePath
 from typing import get_args
 
@@ -28,8 +27,6 @@ _FORMATS_OF_KEY = {
     "header": ("csv", "tsv", "xlsx"),
     "sheet": ("xlsx",),
 }
-# It opens every zone's file, and a backfill checks its config for each period.
-_time_zones = cache(zoneinfo.available_timezones)
 
 
 def problems(
@@ -95,10 +92,8 @@ def file_problems(path: KeyPath, file: DataFile) -> Iterator[Problem]:
         yield (*path, "header"), "must list the names of the columns, for a file without a header: `header: [y, p]`"
     elif file.header and file.row_names:
         yield (*path, "row_names"), "cannot stand beside `header`; give the row names a name in `header`"
-    if file.quote not in (None, "none", *string.punctuation):
-        yield (*path, "quote"), "must be one ASCII punctuation mark, or none"
-    elif file.quote is not None and file.quote == file.delimiter:
-        yield (*path, "quote"), "must differ from the delimiter"
+    if file.quote is not None and (file.quote == file.delimiter or file.quote not in ("none", *string.punctuation)):
+        yield (*path, "quote"), "must be one ASCII punctuation mark other than the delimiter, or none"
 
 
 def _source_problems(path: KeyPath, source: FileOrQuery, *, is_given: bool = False) -> Iterator[Problem]:
@@ -134,30 +129,20 @@ def _dataset_problems(config: Config, frames: Collection[str]) -> Iterator[Probl
 
 
 def _range_problems(path: KeyPath, span: Range) -> Iterator[Problem]:
-    yield from _time_zone_problems(path, span.timezone)
-    written = {key: text for key, text in (("min", span.min), ("max", span.max)) if text is not None}
-    ends = [schema.range_end(text) for text in written.values()]
+    written = [text for text in (span.min, span.max) if text is not None]
+    ends = [schema.range_end(text) for text in written]
     if not ends:
         yield path, "a range needs `min` or `max`"
-    elif None in ends:
-        key = list(written)[ends.index(None)]
-        yield (*path, key), f"must be a number, or a day written like 2026-01-31, not {quote(written[key])}"
-    elif type(ends[0]) is not type(ends[-1]):
-        yield path, "`min` and `max` must both be numbers, or both be days"
+    elif None in ends or type(ends[0]) is not type(ends[-1]):
+        yield path, f"`min` and `max` must both be numbers or each a day written like 2026-01-31, not {quoted(written)}"
     elif ends[0] > ends[-1]:  # type: ignore[operator]
         yield (*path, "min"), "is above `max`"
     elif not schema.is_date_range(span) and (span.date_format or span.timezone != "UTC"):
         yield path, "`date_format` and `timezone` need days as `min` and `max`, written like 2026-01-31"
 
 
-def _time_zone_problems(path: KeyPath, name: str) -> Iterator[Problem]:
-    if name != "UTC":
-        yield from unknown_names((*path, "timezone"), "time zone", [name], _time_zones())
-
-
 def _history_problems(config: Config) -> Iterator[Problem]:
     if history := config.history:
-        yield from _time_zone_problems(("history",), history.timezone)
         if not history.every and (history.column or history.timezone != "UTC"):
             yield ("history",), "`column` and `timezone` need `every`, such as `every: week`"
         if history.date_format and not history.column:
@@ -182,6 +167,7 @@ def _late_label_problems(config: Config) -> Iterator[Problem]:
 
 def _role_problems(config: Config) -> Iterator[Problem]:
     yield from unknown_names(("reference",), "dataset", [config.reference], config.datasets)
+    yield from unknown_names(("decide", "dataset"), "dataset", [config.decide.dataset], config.datasets)
     if list(config.datasets) == [config.reference]:
         yield ("reference",), "there is no other dataset to compare with it; add one to `datasets`"
     holdouts = config.datasets_with_role("holdout")
@@ -283,10 +269,11 @@ def _output_problems(name: str, config: Config) -> Iterator[Problem]:
         yield (*path, "score"), f"is for a binary task (`positive`). With `{key}`, give `scores` or `prediction`"
     elif model.score and model.scores:
         yield path, "takes `score` or `scores`, not both"
-    if model.abstain is not None and config.multilabel is not None:
-        yield (*path, "abstain"), "does not work in a multilabel task"
-    elif model.abstain is not None and not model.prediction:
-        yield (*path, "abstain"), "needs `prediction`, the column of answers"
+    for key in ("abstain", "confidence"):
+        if getattr(model, key) is not None and config.multilabel is not None:
+            yield (*path, key), "does not work in a multilabel task"
+        elif getattr(model, key) is not None and not model.prediction:
+            yield (*path, key), "needs `prediction`, the column of predicted classes"
     if model.thresholds and not config.takes_thresholds(name):
         yield (*path, "thresholds"), "need a `score` to apply to"
     if model.scores and config.multilabel is None and model.direction == "lower" and model.scale != "raw":
@@ -294,12 +281,8 @@ def _output_problems(name: str, config: Config) -> Iterator[Problem]:
 
 
 def _confidence_problems(path: KeyPath, model: Model, config: Config) -> Iterator[Problem]:
-    if config.multilabel is not None:
-        yield path, "does not work in a multilabel task. Give `scores`"
     if config.binary and model.abstain is not None:
         yield path, "gives no score where the model abstains. Remove it, or give a `score` for every case"
-    if not model.prediction:
-        yield path, "needs `prediction`, the class that it is the probability of. The positive class's is a `score`"
     if model.score or model.scores:
         yield path, "adds nothing to `score` or `scores`; keep one"
     if model.scale != "probability" or model.direction == "lower":
@@ -363,9 +346,6 @@ def _slicing_problems(config: Config) -> Iterator[Problem]:
                 yield (*path, "bins"), "must be rising numbers"
             if not column.every and (column.date_format or column.timezone != "UTC"):
                 yield path, "`date_format` and `timezone` need `every`"
-            yield from _time_zone_problems(path, column.timezone)
-            if column.order == []:
-                yield (*path, "order"), "lists no values"
             why = ". Slices ignore letter case and outer spaces"
             yield from repeated_names((*path, "order"), "value", map(normalize, column.order or ()), why)
     yield from repeated_names(("find_slices",), "column", map(normalize, config.find_slices))
@@ -374,12 +354,9 @@ def _slicing_problems(config: Config) -> Iterator[Problem]:
 
 
 def _band_problems(config: Config) -> Iterator[Problem]:
-    for index in config.banded_slicings:
-        path = ("slices", index, "calibration")
-        if not config.binary:
-            yield path, f"needs a binary task (`positive`), and this one is {config.task.name}; remove it"
-        elif config.models and not any(map(config.gives_probabilities, config.models)):
-            yield path, "needs a model whose `score` is a probability or a logit, since others predict no rate"
+    if not config.binary or (config.models and not any(map(config.gives_probabilities, config.models))):
+        problem = "needs a binary task (`positive`), and a model whose `score` is a probability or a logit"
+        yield from ((("slices", index, "calibration"), problem) for index in config.banded_slicings)
 
 
 def _fairness_problems(config: Config) -> Iterator[Problem]:

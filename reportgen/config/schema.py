@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from datetime import date, timedelta
 from itertools import product
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import ConfigDict, Field, WrapSerializer, field_validator, model_validator
+from pydantic import ConfigDict, Field, WrapSerializer, model_validator
 
 from reportgen import limits
 from reportgen.config import fields
@@ -17,13 +17,14 @@ from reportgen.config.periods import Every, Period
 from reportgen.i18n import ENGLISH
 from reportgen.i18n.text import normalize, number_text
 from reportgen.metrics import catalog
-from reportgen.metrics.metric import Metric
+from reportgen.metrics.metric import Direction, Metric
 from reportgen.metrics.tasks import Binary, Multiclass, Multilabel, Ordinal, Task
 
 Average = Literal["macro", "micro", "weighted", "hand_till", "samples"]
 DataFormat = Literal["csv", "tsv", "parquet", "feather", "jsonl", "json", "xlsx", "npy", "npz"]
 Role = Literal["train", "selection", "holdout", "evaluation"]
 Rates = Annotated[Many[fields.Rate], Field(max_length=limits.RATES)]
+Classes = Annotated[Many[Name], Field(max_length=limits.CLASSES)]
 Beta = Annotated[Number, Field(ge=0.001, le=1000)]
 
 _TRAINING_NAMES = ("train", "training", "训练集")
@@ -64,7 +65,7 @@ class Folds(Settings):
 class Range(Settings):
     min: Name | None = key("The lowest number, or the first day, such as `2026-01-01`.")
     max: Name | None = key("The highest number, or the last day, all of which counts.")
-    timezone: str = key("In which days begin, for times with an offset.", default="UTC")
+    timezone: fields.Zone = key("In which days begin, for times with an offset.", default="UTC")
     date_format: str | None = key("Of the column's dates, as for a slice.")
 
 
@@ -88,10 +89,10 @@ class Dataset(FileOrQuery):
     labels: Labels | None = key(
         "A table of outcomes that holds the `label`, joined on `id`. A bare value is the `path`."
     )
-    where: dict[Name, ValueOrMapping[Annotated[Many[Name], Field(min_length=1)], Range]] = key(
+    where: dict[Name, ValueOrMapping[fields.SomeNames, Range]] = key(
         "Keeps the rows in which each column has one of its values, or lies in its range.", default={}
     )
-    models: Many[Name] | None = key("The models that scored this dataset, if not all.", min_length=1)
+    models: fields.SomeNames | None = key("The models that scored this dataset, if not all.")
     role: Choice[Role] | None = key(
         "What the data is for in a comparison. Default: `train` for a dataset so named, else `evaluation`."
     )
@@ -160,7 +161,7 @@ class Model(Settings):
     scale: Choice[Literal["probability", "logit", "raw"]] = key(
         "Probabilities are checked. Logits go through a sigmoid or softmax.", default="probability"
     )
-    direction: Choice[Literal["higher", "lower"]] = key("Which scores mean positive.", default="higher")
+    direction: Choice[Direction] = key("Which scores mean positive.", default="higher")
     check_order: bool = key(
         "`false` accepts outputs that fit the labels far better with the classes in another order.", default=True
     )
@@ -181,9 +182,7 @@ class ModelsFrom(Model):
     column: fields.Columns = key(
         "The column that names each row's model. The values of several are joined.", default=...
     )
-    names: Many[Name] | None = key(
-        "Picks and orders the models. Default: all, sorted.", min_length=1, max_length=limits.MODELS
-    )
+    names: fields.SomeNames | None = key("Picks and orders the models. Default: all, sorted.", max_length=limits.MODELS)
 
 
 class Costs(Settings):
@@ -212,9 +211,9 @@ class SliceColumn(Settings):
     name: Name | None = key("Stands for the column in results and checks.")
     bins: Many[Number] | None = key("Rising edges. A bin holds its lower edge.")
     every: Choice[Every] | None = key("Slices dates by calendar period. Weeks are ISO weeks.")
-    timezone: str = key("Times with an offset are converted to it; others are taken as written.", default="UTC")
+    timezone: fields.Zone = key("Times with an offset are converted to it; others are taken as written.", default="UTC")
     date_format: str | None = key("A `strptime` format, such as `'%d/%m/%Y'`, or `'%s'` for seconds since 1970.")
-    order: Many[Name] | None = key("Every value of the column, in the order in which to show them.")
+    order: fields.SomeNames | None = key("Every value of the column, in the order in which to show them.")
     calibration: bool = key("Tests each slice's predicted rate of positives, as for rating bands.", default=False)
 
     @property
@@ -277,16 +276,8 @@ class HistorySettings(Settings):
     period: fields.PeriodName | None = key("What the run is about, such as `2026-03`. A later run restates it.")
     every: Choice[Every] | None = key("Each run is about one calendar period. Weeks are ISO weeks.")
     column: Name | None = key("The column of dates. A run keeps the rows of its period.")
-    timezone: str = key("In which days begin: today, and those of times with an offset.", default="UTC")
+    timezone: fields.Zone = key("In which days begin: today, and those of times with an offset.", default="UTC")
     date_format: str | None = key("Of the column's dates, as for a slice.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _keep_an_empty_period(cls, value: Any) -> Any:
-        """Lets an empty period be refused. Taken as absent, it would put the run elsewhere in the history."""
-        if isinstance(value, dict) and value.get("period", "") is None:
-            return value | {"period": ""}
-        return value
 
 
 def _bare_without_period(history: HistorySettings, as_mapping: Any) -> Any:
@@ -325,22 +316,17 @@ class FigureSettings(Settings):
     )
     style: Location | None = key("A matplotlib style sheet, laid over the built-in one.")
 
-    @field_validator("width")
-    @classmethod
-    def _is_a_width(cls, width: str | None) -> str | None:
-        if width is not None and not 50 <= _points(width) / _POINTS_IN["mm"] <= 500:
-            raise ValueError("it must lie between 50mm and 500mm, with its unit: 85mm, 8.5cm, 3.5in or 240pt")
-        return width
-
     @property
     def points(self) -> float | None:
         """The width in points."""
-        return _points(self.width) if self.width else None
+        parts = re.fullmatch(r"(\d+(?:\.\d+)?) *(mm|cm|in|pt)", (self.width or "").strip().lower())
+        return float(parts[1]) * _POINTS_IN[parts[2]] if parts else None
 
-
-def _points(length: str) -> float:
-    parts = re.fullmatch(r"(\d+(?:\.\d+)?) *(mm|cm|in|pt)", length.strip().lower())
-    return float(parts[1]) * _POINTS_IN[parts[2]] if parts else math.nan
+    @model_validator(mode="after")
+    def _has_a_usable_width(self) -> Self:
+        if self.width is not None and not 50 <= (self.points or 0) / _POINTS_IN["mm"] <= 500:
+            raise ValueError("`width` must lie between 50mm and 500mm, with its unit: 85mm, 8.5cm, 3.5in or 240pt")
+        return self
 
 
 class ReportSettings(Settings):
@@ -370,14 +356,12 @@ class ReportSettings(Settings):
 
 
 Slicing = Annotated[Many[SliceColumn], Field(min_length=1)]
+Slicings = Annotated[Many[Slicing], Field(max_length=limits.SLICINGS)]
 
 
 class Fairness(Settings):
-    groups: Many[Slicing] = key(
-        "Each item is a column, or a list of columns to cross, as in `slices`.",
-        default=...,
-        min_length=1,
-        max_length=limits.SLICINGS,
+    groups: Slicings = key(
+        "Each item is a column, or a list of columns to cross, as in `slices`.", default=..., min_length=1
     )
     favourable: Choice[Literal["positive", "negative"]] = key(
         "The prediction that is good for the person.", default=...
@@ -402,10 +386,9 @@ class Config(Settings):
     negative: Many[Name] | None = key(
         "The negative classes, or `rest`. Needed if the labels hold more than two values."
     )
-    classes: Many[Name] | None = key(
+    classes: Classes | None = key(
         "The classes of a multiclass task in display order, or `auto`. "
-        "Beside `positive`, the order of the scores in a vector.",
-        max_length=limits.CLASSES,
+        "Beside `positive`, the order of the scores in a vector."
     )
     ordinal: bool | None = key(
         "`true` says that `classes` are grades, in this order. `false` says that they are in no order."
@@ -416,10 +399,9 @@ class Config(Settings):
     stored_as: dict[Name, Choice[Literal["keys", "classes"]]] = key(
         "By column, whether it holds the `keys` of `class_map` or its `classes`, if it could be either.", default={}
     )
-    multilabel: Many[Name] | None = key(
+    multilabel: Classes | None = key(
         "The tags of a multilabel task, each a 0/1 column. If `label` names one column that lists each"
-        " case's tags, this may be `auto`.",
-        max_length=limits.CLASSES,
+        " case's tags, this may be `auto`."
     )
     weight: Name | None = key("The column of sampling weights.")
     count: Name | None = key("The column that says how many cases a row stands for.")
@@ -460,9 +442,7 @@ class Config(Settings):
     baseline: Name | None = key("The model that others are compared with. Default: the first.")
     decide: Decide = key("What the models are ranked on, and so what “best” means.", default_factory=Decide)
     intervals: Intervals = key("Confidence intervals and tests, or `false`.", default_factory=Intervals)
-    slices: Many[Slicing] = key(
-        "Each item is a column, or a list of columns to cross.", default=[], max_length=limits.SLICINGS
-    )
+    slices: Slicings = key("Each item is a column, or a list of columns to cross.", default=[])
     find_slices: Many[Name] = key(
         "Columns to search for weak slices, alone and in pairs; or `auto` for every other one that suits.",
         default=[],

@@ -3,7 +3,6 @@
 The schema, not YAML 1.1, decides what the text means.
 """
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -61,6 +60,8 @@ class Document:
         if len(text) > limits.CONFIG_BYTES:
             raise ReportgenError(f"{path}: the config is larger than the limit of {limits.CONFIG_BYTES:,} bytes")
         document.tree = document._parse(text, (), None)
+        if not isinstance(document.tree, dict):
+            raise ReportgenError(f"{path}: is not a mapping of config keys, such as label, datasets and models")
         return document
 
     @classmethod
@@ -236,13 +237,8 @@ def open_choices(tree: Any, path: KeyPath = ()) -> Iterator[Problem]:
         return
     is_filter = path[-1:] == ("where",)  # there, it is a column of that name with its values
     if list(tree) == [MARK] and isinstance(tree[MARK], list) and not is_filter:
-        options = listing([_shown(option) for option in tree[MARK]], 12)
+        options = listing([repr(option)[:_LONGEST_OPTION] for option in tree[MARK]], 12)
         fix = f"Replace {{{MARK}: [...]}} with one of: {options}. The comment above it says what is in doubt."
         yield path, f"`reportgen init` left this choice to you\n  {fix}"
     for key, value in tree.items():
         yield from open_choices(value, (*path, key))
-
-
-def _shown(option: Any) -> str:
-    text = quote(option) if isinstance(option, str) else json.dumps(option, ensure_ascii=False, default=str)
-    return text if len(text) <= _LONGEST_OPTION else text[:_LONGEST_OPTION] + "…"

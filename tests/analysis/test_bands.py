@@ -134,7 +134,7 @@ def test_order_alone_tests_nothing():
         ({"order": ["AAA", "A", "BBB", "C"]}, {}, "It lists 'BBB', which no row there has"),
         ({"order": [*GRADES, "D"]}, {}, "`order` lists 'D', which no row"),
         ({"order": [*GRADES, "c"]}, {}, "appears twice"),
-        ({"order": []}, {}, "lists no values"),
+        ({"order": []}, {}, "order: lists nothing"),
         ({"order": GRADES, "bins": [1]}, {}, "only one of `bins`"),
         ({"calibration": True}, {"models": {"m": {"score": "s", "scale": "raw"}}}, "a probability or a logit"),
         ({"calibration": True}, {"models": {"m": {"prediction": "y"}}}, "a probability or a logit"),
