@@ -43,9 +43,9 @@ class Design:
         self.ids: list[Column] = []  # of long format
         self._draft_splits()
         for name, column in sample.columns.items():
-            if hints.SAMPLING_WEIGHT.fits(name) and _is_amount(column):
+            if hints.SAMPLING_WEIGHT.fits(name) and column.is_amount:
                 draft.guess_column("weight", name, "sampling weights, by their name")
-            elif hints.WEIGHT.fits(name) and _is_amount(column) and not column.may_be_output:
+            elif hints.WEIGHT.fits(name) and column.is_amount and not column.may_be_output:
                 draft.suggestions.setdefault("weight", Guess(name, "if these are sampling weights"))
                 draft.leave_out([name], "it may hold sampling weights, or weigh something else")
         self.count = _draft_count(draft, sample)
@@ -221,30 +221,25 @@ class Design:
 def _draft_roles(draft: Draft, folded: list[str]) -> None:
     """Drafts `role` by the splits' names. The predictions of a training split that is `folded` were held out."""
     train, validation, test = ([name for name in draft.datasets if _stage(name) == stage] for stage in range(3))
-    roles = dict.fromkeys(train, Guess("train", "the models were fitted on these rows, so they do not decide"))
-    cross_validated = [name for name in train if name in folded]
-    for name in cross_validated:
-        why = "with folds, no row was scored by a model that was fitted on it"
-        roles[name] = Guess("evaluation" if validation else "selection", why)
-    if test and validation:
-        roles[validation[-1]] = Guess("selection", "the model and its threshold are chosen here")
-    if test and (validation or cross_validated):
-        roles[test[0]] = Guess("holdout", "only reports how the chosen model did")
-    for name, role in roles.items():
+    for name in train:
+        role = Guess("train", "the models were fitted on these rows, so they do not decide")
+        if name in folded:
+            why = "with folds, no row was scored by a model that was fitted on it"
+            role = Guess("evaluation" if validation else "selection", why)
         draft.datasets[name]["role"] = role
+    if test and validation:
+        draft.datasets[validation[-1]]["role"] = Guess("selection", "the model and its threshold are chosen here")
+    if test and (validation or any(name in folded for name in train)):
+        draft.datasets[test[0]]["role"] = Guess("holdout", "only reports how the chosen model did")
 
 
 def _stage(value: str) -> int | None:
     return next((stage for stage, names in enumerate(_SPLITS) if re.fullmatch(names, hints.words(value))), None)
 
 
-def _is_amount(column: Column) -> bool:
-    return column.is_numeric and bool(column.given.min() >= 0 and 0 < column.given.sum() < np.inf)
-
-
 def _draft_count(draft: Draft, sample: Sample) -> Column | None:
     """Drafts `count`, and gives its column if that is sure. In a table of counts, no two rows are otherwise alike."""
-    amounts = [column for column in sample if _is_amount(column) and not column.has_fractions]
+    amounts = [column for column in sample if column.is_amount and not column.has_fractions]
     for column in sorted(amounts, key=lambda column: not column.is_named(hints.COUNT)):
         name, others = column.name, [other for other in sample if other is not column]
         is_named = hints.COUNT.fits(name) and bool(others)
@@ -315,13 +310,13 @@ def _names(columns: list[Column]) -> str | list[str]:
 def _fold_and_repeat(sample: Sample) -> tuple[Column | None, Column | None]:
     """Goes by name, or by value: tidymodels calls them id and id2, and fills them with Repeat1 and Fold01."""
     columns = [column for column in sample if column.is_categorical]
-    folds = [one for kind in (_is_named_fold, _is_numbered, _is_resample) for one in columns if kind(one)]
+    folds = [*filter(_is_named_fold, columns), *filter(_is_numbered, columns)]
+    folds += [one for one in columns if _all_match(one, _RESAMPLE)]
+    folds += [one for one in columns if one.is_named(hints.RESAMPLE) and not one.is_flag]
     fold = next(iter(folds), None)
     repeats = [one for one in columns if _all_match(one, _REPEAT) or one.is_named(hints.REPEAT)]
-    for column in columns:
-        may_repeat = column.is_named(hints.MAYBE_REPEAT) and column.distinct > 1 and _is_even(column)
-        if fold and may_repeat and _are_crossed(column, fold):
-            repeats.append(column)
+    runs = [one for one in columns if one.is_named(hints.MAYBE_REPEAT) and one.distinct > 1 and _is_even(one)]
+    repeats += [one for one in runs if fold and _are_crossed(one, fold)]
     return fold, next(iter(repeats), None)
 
 
@@ -340,10 +335,6 @@ def _is_numbered(column: Column) -> bool:
         return False
     counts_up = column.given.min() in (0, 1) and np.ptp(column.given) < column.distinct
     return bool(counts_up) and (column.distinct > 3 or _is_even(column))
-
-
-def _is_resample(column: Column) -> bool:
-    return _all_match(column, _RESAMPLE) or (column.is_named(hints.RESAMPLE) and not column.is_flag)
 
 
 def _are_crossed(first: Column, second: Column) -> bool:

@@ -155,15 +155,10 @@ def _left_out(draft: Draft, columns: list[str]) -> Iterator[str]:
         yield from _comment(f"- {quoted(names, _COLUMNS_LISTED)}: {reason}", hanging="  ")
 
 
-class _OneLineDumper(yaml.SafeDumper):
-    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        """Only double quotes can hold a line break without making one."""
-        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
-
-
-def _flow(value: object) -> str:
+def _flow(value: object, quotes: str | None = None) -> str:
     """A value as one line of YAML."""
-    text = yaml.dump(
-        [value], Dumper=_OneLineDumper, default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30
-    )
-    return text.strip()[1:-1]
+    text = yaml.safe_dump(
+        [value], default_style=quotes, default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30
+    ).strip()
+    # Only double quotes can hold a line break without making one.
+    return text[1:-1] if quotes or text.isprintable() else _flow(value, quotes='"')

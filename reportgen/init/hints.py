@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import combinations
 from typing import NamedTuple
 
 from reportgen.i18n.text import normalize
@@ -130,10 +131,6 @@ _ATTRIBUTES = (
     "|group|segment|language|lang|source|channel|device|batch|epoch|seed"
 )
 ATTRIBUTE = Hint(whole=f"({_ATTRIBUTES})( .*)?|.* ({_ATTRIBUTES})")
-PROTECTED = Hint(
-    word="sex|gender|race|ethnicity|ethnic|religion|nationality|disability|disabled|age (group|band|cat|range)",
-    part="性 [别別]|种 族|種 族|民 族|宗 教|国 籍|國 籍|年 [龄齡] [段组組]",
-)
 RATER = Hint(word="annotators?|raters?|human|reviewer|coder|reader")
 GRADE = Hint(word="grade|rating|band|tier|decile|bucket|notch", whole="risk (class|group|level|category)")
 # In a column of 0 and 1, these say whether an answer was right.
@@ -275,12 +272,8 @@ class Pattern(NamedTuple):
 def patterns_in(name: str) -> list[tuple[Pattern, str]]:
     """Each run of whole words in a name, with the pattern that is left around it. A run may start with a minus."""
     edges = [edge.start() for edge in _WORD_EDGE.finditer(name)][:_MOST_EDGES]
-    found = []
-    for index, start in enumerate(edges):
-        for end in edges[index + 1 :]:
-            if name[start] not in "_ " and name[end - 1] not in "_ ":
-                found.append((Pattern(name[:start], name[end:]), name[start:end]))
-    return found
+    runs = [(at, end) for at, end in combinations(edges, 2) if name[at] not in "_ " and name[end - 1] not in "_ "]
+    return [(Pattern(name[:at], name[end:]), name[at:end]) for at, end in runs]
 
 
 def by_pattern(names: list[str]) -> dict[Pattern, dict[str, str]]:

@@ -266,12 +266,10 @@ def _draft_class_map(draft: Draft, outputs: Outputs) -> None:
     mappings = [found for found in outputs.class_scores if not found.group.members and not found.group.is_vector]
     coded, names = [*outputs.predictions, *mappings], outputs.label.names
 
-    def is_same_class(key: str, klass: str) -> bool:
-        return key in names and names.find(key) == names.find(klass)
-
     def pairs(option: int) -> list[tuple[str, str]]:
         found = {pair for one in coded for pair in zip(one.keys, one.options[option], strict=True)}
-        renamed = [(key, klass) for key, klass in found if key != klass and not is_same_class(key, klass)]
+        respelled = {(key, klass) for key, klass in found if key in names and names.find(key) == names.find(klass)}
+        renamed = [(key, klass) for key, klass in found - respelled if key != klass]
         return sorted(renamed, key=lambda pair: (natural_order(pair[0]), pair[1]))
 
     best, other = dict(pairs(0)), dict(pairs(-1))

@@ -176,9 +176,7 @@ def _set_scale(model: Model, column: Column, labels: Ints, positive: int) -> Non
     """Sets the scale of a single score that is no probability."""
     shares = np.where(labels == BLANK, np.nan, sigmoid(column.numbers))
     is_signed = column.given.min() < 0 < column.given.max() and not column.is_named(hints.MARGIN)
-    if column.is_log_probability:
-        model.set("scale", "raw", "the logarithm of a probability is no logit, so it is only ranked")
-    elif column.is_named(hints.LOGIT):
+    if column.is_named(hints.LOGIT) and not column.is_log_probability:
         model.set("scale", "logit", "a logit, by its name")
     elif is_signed and _is_calibrated(shares, labels == positive):
         model.set("scale", "logit", "its sigmoid is calibrated, as that of a logit would be")

@@ -77,17 +77,15 @@ def _words_as_tags(cells: list[str]) -> list[str]:
 
 def draft_multilabel(draft: Draft, sample: Sample, lists: list[TagList], label: str | None) -> bool:
     """Drafts the tags and the models, if the task is multilabel. `label` is the user's own choice."""
-    if label:
-        chosen = [one for one in lists if one.has_several and one.name == label]
-        return any(_from_list(draft, sample, one, lists, True) for one in chosen)
     listed = {one.name for one in lists}
     has_plain_label = any(hints.label_sureness(name) >= 2 for name in sample.columns if name not in listed)
     for found in sorted(lists, key=lambda found: -hints.label_sureness(found.name)):
         sureness = hints.label_sureness(found.name)
-        may_be_label = not hints.may_be_output(found.name) and (sureness >= 2 or not has_plain_label)
-        if found.has_several and may_be_label and _from_list(draft, sample, found, lists, sureness > 0):
+        is_likely = not hints.may_be_output(found.name) and (sureness >= 2 or not has_plain_label)
+        may_be_label = found.name == label if label else is_likely
+        if found.has_several and may_be_label and _from_list(draft, sample, found, lists, bool(label or sureness)):
             return True
-    return _from_flags(draft, sample, lists)
+    return not label and _from_flags(draft, sample, lists)
 
 
 def _from_list(draft: Draft, sample: Sample, found: TagList, lists: list[TagList], is_named: bool) -> bool:

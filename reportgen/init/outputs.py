@@ -11,6 +11,7 @@ import numpy as np
 from reportgen.i18n.text import Names, natural_order, normalize
 from reportgen.init import hints
 from reportgen.init.sample import BLANK, ROUNDING, Column, Sample, ScoreGroup, determine, is_part_of, midranks
+from reportgen.io.scores import sum_tolerance
 from reportgen.io.spellings import usual_spellings
 from reportgen.stats.arrays import Floats, Ints
 
@@ -151,20 +152,12 @@ class ByClass:
     classes: list[str]  # a key that is no class of the labels stands for itself
     basis: Literal["name", "order", "doubt"] = "name"
     other: list[str] | None = None  # where there is doubt, other classes that could be meant
+    codes: Ints = field(init=False)  # for each row, the position of the class that it picks
 
-    @property
-    def options(self) -> list[list[str]]:
-        return [self.classes] if self.other is None or self.other == self.classes else [self.classes, self.other]
-
-    @cached_property
-    def positions(self) -> Ints:
-        """For each key, the position of its class among those of the label."""
-        return np.array([BLANK if at is None else at for at in map(self.label.names.find, self.classes)])
-
-    @cached_property
-    def codes(self) -> Ints:
-        """For each row, the position of the class that it picks."""
-        raise NotImplementedError
+    def __post_init__(self) -> None:
+        self.options = [self.classes, self.other] if self.other and self.other != self.classes else [self.classes]
+        # For each key, the position of its class among those of the label.
+        self.positions = np.array([BLANK if at is None else at for at in map(self.label.names.find, self.classes)])
 
     @cached_property
     def fit(self) -> Fit:
@@ -200,14 +193,14 @@ class ClassScores(ByClass):
 
     group: ScoreGroup
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.codes = np.where(self.group.is_complete, self.positions[self.group.scores.argmax(axis=0)], BLANK)
+
     def of_class(self, position: int) -> Floats:
         """A class's score; unless it is a probability, as its lead over the row's mean."""
         scores = self.group.scores if self.group.add_up_to_one else self.group.centred
         return np.asarray(scores[self.positions.tolist().index(position)])
-
-    @cached_property
-    def codes(self) -> Ints:
-        return np.where(np.isnan(self.group.scores).any(axis=0), BLANK, self.positions[self.group.scores.argmax(0)])
 
     @cached_property
     def fit(self) -> Fit:
@@ -223,17 +216,11 @@ class Predictions(ByClass):
     column: Column
     confidence: Column | None = None
 
-    @cached_property
-    def codes(self) -> Ints:
-        return self.column.recoded(map(dict(zip(self.keys, self.positions, strict=True)).get, self.column.values))
-
-    @property
-    def accuracy(self) -> float:
-        return float(np.mean(self.codes == self.label.codes))
-
-    @cached_property
-    def unmatched(self) -> list[str]:
-        return sorted(set(self.column.values) - set(self.keys))
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.codes = self.column.recoded(map(dict(zip(self.keys, self.positions, strict=True)).get, self.column.values))
+        self.accuracy = float(np.mean(self.codes == self.label.codes))
+        self.unmatched = sorted(set(self.column.values) - set(self.keys))
 
     @cached_property
     def abstentions(self) -> list[str]:
@@ -248,6 +235,7 @@ class Predictions(ByClass):
 @dataclass(eq=False)
 class Outputs:
     label: Label
+    sureness: int  # how surely the label's column is named like one
     class_scores: list[ClassScores] = field(default_factory=list)
     predictions: list[Predictions] = field(default_factory=list)
     scores: list[Column] = field(default_factory=list)  # with one score for each row
@@ -255,10 +243,6 @@ class Outputs:
 
     def __bool__(self) -> bool:
         return bool(self.class_scores or self.predictions or self.scores)
-
-    @property
-    def sureness(self) -> int:
-        return self.label.column.sureness
 
     @property
     def by_class(self) -> list[ByClass]:
@@ -290,7 +274,7 @@ class Outputs:
 
 
 def find_outputs(label: Label, sample: Sample) -> Outputs:
-    outputs = Outputs(label)
+    outputs = Outputs(label, label.column.sureness)
     free = [one for one in sample if one is not label.column and not _describes_the_case(one)]
     _add_class_scores(outputs, sample.groups)
     _add_class_scores(outputs, _score_groups(label, [one for one in outputs.unclaimed(free) if one.is_numeric]))
@@ -306,7 +290,7 @@ def find_outputs(label: Label, sample: Sample) -> Outputs:
     for column in () if outputs else (rest or free)[:_MOST_UNNAMED]:
         if column.is_categorical and (found := _as_predictions(column, label, is_named=False)):
             outputs.predictions.append(found)
-        elif _may_be_score(column) and column.distinct > 2 and label.is_binary and column.sureness < 2:
+        elif column.may_be_score and column.distinct > 2 and label.is_binary and column.sureness < 2:
             outputs.scores.append(column)
     return outputs
 
@@ -358,9 +342,11 @@ def _score_groups(label: Label, columns: list[Column]) -> Iterator[ScoreGroup]:
             if are_codes or found.add_up_to_one or hints.LOGIT.fits(found.name) or size > 2:
                 yield found
     shares = [column for column in columns if column.is_probability]
-    totals = np.cumsum([0, *(column.given.mean() for column in shares)])
-    for start in np.flatnonzero(np.isclose(totals[size:] - totals[:-size], 1, atol=0.02)):
+    for start in range(len(shares) - size + 1):
         adjacent = shares[start : start + size]
+        # A wide file gives thousands to try, and a few rows rule out nearly all.
+        if (np.abs(sum(column.numbers[:5] for column in adjacent) - 1) > sum_tolerance(size)).any():
+            continue
         found = group(hints.Pattern(), {column.name: column.name for column in adjacent})
         if found.add_up_to_one and any(column.has_fractions for column in adjacent):
             yield found
@@ -387,7 +373,8 @@ def _matched(group: ScoreGroup, label: Label) -> ClassScores | None:
     is_fixed = not group.members and any(key in label.names and not key.isdecimal() for key in group.keys)
     if (named and not group.is_vector) or is_fixed or len(group.keys) != len(label.classes):
         return named
-    fitted = ClassScores(label, group.keys, [], group=group).fitted(group.standardised, in_order=bool(group.members))
+    in_turn = ClassScores(label, group.keys, label.classes, group=group)
+    fitted = in_turn.fitted(group.standardised, in_order=bool(group.members))
     if named and fitted.fit.is_clear and fitted.fit.z > named.fit.z + 2:
         return replace(fitted, basis="doubt", other=named.classes)
     return named or fitted
@@ -446,7 +433,8 @@ def _as_predictions(column: Column, label: Label, *, is_named: bool) -> Predicti
         return None
     are_flags = None not in (hints.usual_positive(column.values), hints.usual_positive(label.classes))
     if is_named and found.unmatched and column.distinct == len(label.classes) and (not classes or are_flags):
-        return replace(found, keys=column.values).fitted(1.0 * (column.codes == at) for at in range(column.distinct))
+        in_turn = replace(found, keys=column.values, classes=label.classes)
+        return in_turn.fitted(1.0 * (column.codes == at) for at in range(column.distinct))
     is_a_models = is_named or column.is_named(hints.ALGORITHM) or not column.is_numeric
     if is_a_models and (shifted := _renumbered(found)):
         return shifted
@@ -507,18 +495,11 @@ def _is_confidence(column: Column, found: Predictions) -> bool:
     return is_threshold_of(implied, found.codes, 1) or column.is_named(hints.CONFIDENCE)
 
 
-def _may_be_score(column: Column) -> bool:
-    is_constant = column.distinct < 2 and not column.is_probability  # such as a model's version
-    return column.is_numeric and not is_constant and not column.is_named(hints.DIAGNOSTIC)
-
-
 def _add_scores(outputs: Outputs, columns: list[Column]) -> None:
     label = outputs.label
-    numeric = []
-    for column in filter(_may_be_score, columns):
-        may_be_codes = column.is_categorical and column.distinct <= len(label.classes)
-        if not (may_be_codes and column.is_named(hints.PREDICTION)) or _is_named_as_score(column, label, columns):
-            numeric.append(column)
+    codes = [one for one in columns if one.is_categorical and one.distinct <= len(label.classes)]
+    answers = [one for one in codes if one.is_named(hints.PREDICTION) and not _is_named_as_score(one, label, columns)]
+    numeric = [one for one in columns if one.may_be_score and one not in answers]
     outputs.scores = [column for column in numeric if column.may_be_output]
     unnamed = [column for column in numeric if column not in outputs.scores]
     # Among a model's inputs, a number from 0 to 1 is just another input.

@@ -62,14 +62,18 @@ class Column:
     def __post_init__(self) -> None:
         self.sureness, self.may_be_output = hints.label_sureness(self.name), hints.may_be_output(self.name)
         self.has_blanks = bool((self.codes == BLANK).any())
+        self.sizes = np.bincount(self.codes[self.codes != BLANK], minlength=self.distinct)  # the rows of each value
         self.given = given = self.numbers[~np.isnan(self.numbers)]
         self.is_numeric = len(given) > 0
         self.has_fractions = bool((given != np.round(given)).any())
         self.is_probability = bool(self.is_numeric and given.min() >= 0 and given.max() <= 1)
+        self.is_amount = bool(self.is_numeric and given.min() >= 0 and 0 < given.sum() < np.inf)  # as weights are
         self.is_share = self.is_probability and self.has_fractions  # and so not just a flag
         self.is_log_probability = self.is_named(hints.LOG_PROBABILITY) and bool((given <= 0).all())
         self.is_categorical = bool(self.values) and not self.has_fractions
         self.may_be_classes = self.is_categorical and 2 <= self.distinct <= limits.CLASSES
+        is_constant = self.distinct < 2 and not self.is_probability  # such as a model's version
+        self.may_be_score = self.is_numeric and not is_constant and not self.is_named(hints.DIAGNOSTIC)
         self.is_flag = bool(self.values) and all(value.lower() in YES | _NO for value in self.values)
         # Named like a flag that says if an answer was right, as an evaluation harness's `acc` is.
         self.tells_correctness = self.is_flag and self.is_named(hints.CORRECTNESS) and self.sureness < 2
@@ -85,11 +89,6 @@ class Column:
         """For each row, the position that is given for its value."""
         lookup = [BLANK if position is None else position for position in positions]
         return np.array([*lookup, BLANK])[self.codes]
-
-    @cached_property
-    def sizes(self) -> Ints:
-        """How many rows hold each value."""
-        return np.bincount(self.codes[self.codes != BLANK], minlength=self.distinct)
 
     @cached_property
     def ranks(self) -> Floats:
@@ -121,11 +120,11 @@ class ScoreGroup:
     def __post_init__(self) -> None:
         self.columns = self.members or [self.name]
         self.is_numbered = all(key.isdecimal() for key in self.keys)
-
-    @cached_property
-    def complete(self) -> Floats:
-        """The scores of the rows that have them all."""
-        return self.scores[:, ~np.isnan(self.scores).any(axis=0)]
+        self.is_complete = ~np.isnan(self.scores).any(axis=0)  # for each row, whether it has every score
+        self.complete = complete = self.scores if self.is_complete.all() else self.scores[:, self.is_complete]
+        self.are_probabilities = bool(complete.size and complete.min() >= 0 and complete.max() <= 1)
+        tolerance = sum_tolerance(len(self.keys))
+        self.add_up_to_one = self.are_probabilities and bool((np.abs(complete.sum(axis=0) - 1) <= tolerance).all())
 
     @property
     def centred(self) -> Floats:
@@ -139,18 +138,6 @@ class ScoreGroup:
         scores = np.nan_to_num(self.centred)
         spread = scores.std(axis=1, keepdims=True)
         return np.asarray((scores - scores.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1))
-
-    @cached_property
-    def are_probabilities(self) -> bool:
-        return bool(self.complete.size and self.complete.min() >= 0 and self.complete.max() <= 1)
-
-    @cached_property
-    def add_up_to_one(self) -> bool:
-        tolerance = sum_tolerance(len(self.keys))
-        # A wide file gives thousands of groups to try, and a few rows rule out nearly all.
-        if (np.abs(self.scores[:, :ENOUGH_ROWS].clip(0, 1).sum(axis=0) - 1) > tolerance).any():
-            return False
-        return self.are_probabilities and bool((np.abs(self.complete.sum(axis=0) - 1) <= tolerance).all())
 
 
 @dataclass
@@ -375,17 +362,15 @@ def _paths(cell: Any, *, is_table: bool = False) -> Iterator[str]:
 def _as_sample(chunk: Chunk) -> Sample:
     sample = Sample(chunk, len(chunk))
     for name, stored in chunk.columns.items():
-        try:
+        with suppress(ReportgenError):  # as where the cells do not all have scores for the same keys
             if not _is_nested(stored):
                 sample.columns[name] = _column(chunk, name)
             elif (shape := vector_shape([chunk], name)).length > 1:
                 keys = list(shape.keys or map(str, range(shape.length)))
                 scores = VectorReader(name, keys, keys, ClassMap({})).read(chunk)
                 sample.groups.append(ScoreGroup(name, keys, scores, is_vector=not shape.keys))
-            else:
-                sample.unreadable.append(name)
-        except ReportgenError:  # as where the cells do not all have scores for the same keys
-            sample.unreadable.append(name)
+    read = set(sample.names)
+    sample.unreadable = [name for name in chunk.columns if name not in read]
     return sample
 
 
@@ -460,7 +445,7 @@ def draft_missing(draft: Draft, sample: Sample) -> None:
     used = draft.columns
     if needed := sorted({mark for name, own in sample.marks.items() if name in used for mark in own}):
         draft.dataset_keys["missing_values"] = Guess(needed, "these stand for empty cells")
-    gaps = {group.name: np.isnan(group.scores).any(axis=0).mean() for group in sample.groups}
+    gaps = {group.name: np.mean(~group.is_complete) for group in sample.groups}
     for name, column in sample.columns.items():
         gaps[name] = np.mean(np.isnan(column.numbers) if column.has_fractions else column.codes == BLANK)
     names = [name for name, share in gaps.items() if share and name in used and name not in draft.may_be_empty]
