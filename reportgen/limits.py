@@ -1,6 +1,6 @@
 """Stated limits. Past any of them a run is refused."""
 
-CONFIG_BYTES = 1_000_000
+CONFIG_CHARACTERS = 1_000_000
 CONFIG_NODES = 100_000
 CONFIG_DEPTH = 20
 PARENTS = 10  # files in a chain of `extends`

@@ -199,7 +199,7 @@ class _Sweeper:
     def for_plots(self) -> records.Sweep:
         """Along an even grid, finer steps toward its ends, and the scores that crowd between those."""
         cumulative, scale = self._cumulative, self._scale
-        even = self._stats.grids[self._estimates.model.name].even
+        even, _ = self._stats.grids[self._estimates.model.name]
         finer = scale.refined_grid(even, np.empty(0))
         flagged = cumulative.flagged[cumulative.index_of(scale.cuts(finer))]
         grid = np.union1d(even, finer[(flagged > 0) & (flagged < cumulative.flagged[-1])])

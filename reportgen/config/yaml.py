@@ -5,6 +5,7 @@ The schema, not YAML 1.1, decides what the text means.
 
 import os
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,16 +51,7 @@ class Document:
     @classmethod
     def of_file(cls, path: Path) -> Self:
         document = cls(str(path), path.parent, stem=path.stem)
-        try:
-            with path.open(encoding="utf-8-sig") as file:
-                text = file.read(limits.CONFIG_BYTES + 1)
-        except OSError as error:
-            raise ReportgenError(f"{path}: cannot read the config: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise ReportgenError(f"{path}: the config is not UTF-8 text. Save it with the UTF-8 encoding.") from None
-        if len(text) > limits.CONFIG_BYTES:
-            raise ReportgenError(f"{path}: the config is larger than the limit of {limits.CONFIG_BYTES:,} bytes")
-        document.tree = document._parse(text, (), None)
+        document.tree = document._parse(read_limited(path, limits.CONFIG_CHARACTERS, f"{path}: the config"), (), None)
         if not isinstance(document.tree, dict):
             raise ReportgenError(f"{path}: is not a mapping of config keys, such as label, datasets and models")
         return document
@@ -231,13 +223,27 @@ def choose(options: Iterable[Any]) -> dict[str, list[Any]]:
     return {MARK: list(options)}
 
 
+def read_limited(path: Path, most: int, subject: str) -> str:
+    """The text of a UTF-8 file of at most so many characters. `subject` names it in a refusal."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(most + 1)
+    except OSError as error:
+        raise ReportgenError(f"{subject} cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ReportgenError(f"{subject} is not UTF-8 text\n  Save it as plain text, in UTF-8.") from None
+    if len(text) > most:
+        raise ReportgenError(f"{subject} is longer than the limit of {most:,} characters")
+    return text
+
+
 def open_choices(tree: Any, path: KeyPath = ()) -> Iterator[Problem]:
     """A problem for each choice of `reportgen init` that the user has not made yet."""
     if not isinstance(tree, dict):
         return
     is_filter = path[-1:] == ("where",)  # there, it is a column of that name with its values
     if list(tree) == [MARK] and isinstance(tree[MARK], list) and not is_filter:
-        options = listing([repr(option)[:_LONGEST_OPTION] for option in tree[MARK]], 12)
+        options = listing([textwrap.shorten(repr(one), _LONGEST_OPTION, placeholder="…") for one in tree[MARK]], 12)
         fix = f"Replace {{{MARK}: [...]}} with one of: {options}. The comment above it says what is in doubt."
         yield path, f"`reportgen init` left this choice to you\n  {fix}"
     for key, value in tree.items():

@@ -14,7 +14,7 @@ from reportgen.engine.sampling import Sampling, sampling_of
 from reportgen.engine.sketches import ScoreHashes, hash_scores, sample_labels
 from reportgen.engine.slice_candidates import ColumnSurvey, survey_columns
 from reportgen.engine.slice_search import Searcher
-from reportgen.engine.statistics import DatasetStats, ThresholdGrid
+from reportgen.engine.statistics import DatasetStats
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote
 from reportgen.io import slices as slicing
@@ -57,7 +57,7 @@ class Measurer:
         by_class: Accumulators[str, ScoresByClass] = Accumulators()
         steps = []
         if not loaded.is_stored:  # `verify` refuses nothing that the run accepted
-            sum_scores = SumScores.of(loaded, reader)
+            sum_scores = SumScores(loaded, reader)
             steps.append(Step(whole, reader.slicer.start, reader.slicer.add, lambda _seen: None))
             steps.append(Step(whole, sum_scores.start, sum_scores.add, by_class.merge))
         steps += [summing(one, gathered, gather, one) for one, gathered in problems]
@@ -167,7 +167,7 @@ def _count_step(stats: DatasetStats, gathered: Gathered, sampling: Sampling) -> 
             continue
         even = scale.grid(found.lowest, found.highest)
         refined = scale.refined_grid(even, gathered.score_samples[name].finish())
-        stats.grids[name] = ThresholdGrid(even, refined)
+        stats.grids[name] = even, refined
         cuts[key] = found.finish(np.append(of_points, scale.cuts(refined)))
         if not (dataset_plan.tag or dataset_plan.pools_tags):
             tried = stats.slider_candidates[name] = slider_candidates(scale, cuts[key], refined)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,6 +71,7 @@ class Bound(NamedTuple):
 
 @dataclass(frozen=True)
 class PlannedCheck:
+    settings: Check
     targets: list[scope.Target]
     training_data: list[str]  # the datasets of its targets on which it is measured, but not judged
     keys: list[Key]
@@ -78,11 +79,6 @@ class PlannedCheck:
     per: list[str] | None  # the columns of the slicing whose slices are each checked
     across: list[str] | None  # or of the one whose gap is
     every_class: bool
-    versus: Literal["baseline", "previous", "reference"] | None
-    relative: bool
-    confident: bool
-    tolerate_noise: bool
-    severity: Literal["error", "warn"]
 
 
 @dataclass(frozen=True)
@@ -343,7 +339,7 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
     if config.abstaining_models:
         gaps.append(Key("coverage"))
     for check in planned:
-        if check.versus == "baseline":
+        if check.settings.versus == "baseline":
             compared += check.keys
         for key in check.keys if check.across else ():
             names = ["recall", "fpr"] if key.metric == EQUALIZED_ODDS else [key.metric]
@@ -460,6 +456,7 @@ def _one_for_each_slicing(config: Config) -> Iterator[Check]:
 def _check(check: Check, config: Config, classes: Sequence[str]) -> PlannedCheck:
     slicing, average = scope.slicing_of(check, config), scope.average_of(check, config)
     return PlannedCheck(
+        settings=check,
         targets=scope.targets(check, config),
         training_data=scope.unjudged_training_data(check, config),
         keys=[Key(check.metric, klass, average) for klass in _classes_of(check, config, classes)],
@@ -467,11 +464,6 @@ def _check(check: Check, config: Config, classes: Sequence[str]) -> PlannedCheck
         per=None if check.across else slicing,
         across=slicing if check.across else None,
         every_class=scope.per_class(check, config) and not check.class_,
-        versus=check.versus,
-        relative=check.relative,
-        confident=check.confident,
-        tolerate_noise=check.tolerate_noise,
-        severity=check.severity,
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -36,13 +36,6 @@ _FEW_CLASSES = 20  # with more, a matrix is large enough to be worked on alone
 _SLICES_TOGETHER = 24  # so that what a metric makes of their sums stays in the cache
 
 
-class ThresholdGrid(NamedTuple):
-    """Thresholds at which a model's counts are known, for plots and for PSI."""
-
-    even: Floats  # evenly spaced
-    refined: Floats  # those, and more where the scores crowd
-
-
 @dataclass
 class DatasetStats:
     """All that the passes found in one dataset."""
@@ -54,7 +47,8 @@ class DatasetStats:
     read_stats: ReadStats
     cross_validation: CrossValidation | None
     sums: StatsBySlice = field(default_factory=StatsBySlice)
-    grids: dict[str, ThresholdGrid] = field(default_factory=dict)  # by model, where it has one score a row
+    # By model with one score a row, thresholds for plots and PSI: even ones, and those with more where scores crowd.
+    grids: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
     slider_candidates: dict[str, Floats] = field(default_factory=dict)  # by model: thresholds tried for its slider
     # By model and operating point, or model and metric, once an analysis has asked for them.
     matrices: dict[tuple[str, str], dict[SliceId, ConfusionMatrix]] = field(default_factory=dict)

@@ -131,6 +131,10 @@ _ATTRIBUTES = (
     "|group|segment|language|lang|source|channel|device|batch|epoch|seed"
 )
 ATTRIBUTE = Hint(whole=f"({_ATTRIBUTES})( .*)?|.* ({_ATTRIBUTES})")
+PROTECTED = Hint(
+    word="sex|gender|race|ethnicity|ethnic|religion|nationality|disability|disabled|age (group|band|cat|range)",
+    part="性 [别別]|种 族|種 族|民 族|宗 教|国 籍|國 籍|年 [龄齡] [段组組]",
+)
 RATER = Hint(word="annotators?|raters?|human|reviewer|coder|reader")
 GRADE = Hint(word="grade|rating|band|tier|decile|bucket|notch", whole="risk (class|group|level|category)")
 # In a column of 0 and 1, these say whether an answer was right.

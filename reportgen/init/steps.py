@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from reportgen.config.schema import DataFile
+from reportgen.config.yaml import MARK
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, one_of, quote
 from reportgen.init import hints
@@ -18,6 +19,7 @@ from reportgen.init.sample import Column, Sample, draft_missing, is_part_of, rea
 from reportgen.io.files import is_url
 
 _MOST_BANDS = 30
+_MOST_GROUPS = 60
 _FEW_VALUES = "neither the label nor named like a prediction; it could serve in `slices`"
 _OTHER_NUMBERS = "numbers, but not named like a score; if they are one, add a model"
 
@@ -49,7 +51,7 @@ def draft_config(file: DataFile, label: str | None, folder: Path) -> str:
     for name in sample.names:
         if name not in used and not is_part_of(name, used) and not any(one.startswith(f"{name}.") for one in used):
             draft.reasons.setdefault(name, _why_unused(sample.columns.get(name), sample.rows))
-    _suggest_keys(draft)
+    _suggest_keys(draft, sample)
 
     source = file.model_dump(exclude_defaults=True) | {"path": _path_from(folder, path)}
     title = Path(path.partition("?")[0]).name.split(".")[0].strip("*-_ ") or "data"
@@ -113,9 +115,14 @@ def _why_unused(column: Column | None, rows: int) -> str:
     return _OTHER_NUMBERS if column.is_numeric else "text that is no class"
 
 
-def _suggest_keys(draft: Draft) -> None:
+def _suggest_keys(draft: Draft, sample: Sample) -> None:
     """Offers, as comments, the keys that suit the models and the datasets."""
     models, suggestions = [model.settings for model in draft.models], draft.suggestions
+    others = sample.without(draft.columns)
+    groups = [one.name for one in others if one.is_named(hints.PROTECTED) and 2 <= one.distinct <= _MOST_GROUPS]
+    if groups and "positive" in draft.keys:  # no data says which prediction is the good one, so that stays a choice
+        settings = {"groups": groups, "favourable": {MARK: ["positive", "negative"]}}
+        suggestions["fairness"] = Guess(settings, "if the cases are people; which prediction is good for them?")
     if any("score" in model and "scale" not in model for model in models):
         suggestions["thresholds"] = Guess([0.5], "or a rule, such as {name: best, maximize: f1}, or a queue: {top: 1%}")
         suggestions["max_fpr"] = Guess([0.01], "for partial AUC, and the recall at this false positive rate")

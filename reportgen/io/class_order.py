@@ -5,7 +5,6 @@ trade places form cycles. A cycle is refused only if chance cannot explain it, s
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
@@ -136,22 +135,17 @@ def _variance_of_means(table: Floats, classes: Ints, clusters: int) -> float:
     return float(np.clip(between * len(table) / chdtri(df, 1 - _CHANCE_OF_MORE_DEPENDENCE), 1e-9, 1))
 
 
-@dataclass(frozen=True)
 class SumScores:
     """A job for the first pass, which sums each model's scores by true class."""
 
-    readers: dict[str, ScoreReader | None]  # by model to test. None if it has only predictions
-    classes: int
-
-    @classmethod
-    def of(cls, loaded: Loaded, reader: BatchReader) -> Self:
+    def __init__(self, loaded: Loaded, reader: BatchReader) -> None:
         layout = reader.table.layout
-        readers = {}
+        self.classes = len(layout.classes) if layout.classes else 2
+        self.readers: dict[str, ScoreReader | None] = {}  # by model to test. None if it has only predictions
         for model in layout.settings.models or ():
             spec = loaded.config.models[model]
             if layout.settings.labelled and spec.check_order and loaded.config.has_order(model):
-                readers[model] = reader.score_readers[model] if spec.scores else None
-        return cls(readers, len(layout.classes) if layout.classes else 2)
+                self.readers[model] = reader.score_readers[model] if spec.scores else None
 
     def start(self) -> Accumulators[str, ScoresByClass]:
         widths = {model: reader.width for model, reader in self.readers.items() if reader and reader.is_one_of_many}

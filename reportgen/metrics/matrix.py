@@ -59,6 +59,7 @@ class ConfusionMatrix:
             weight[TN, no_cases] = squares[TN, no_cases] = 0
         self._own = ClassCounts(weight, squares, odds, costs)
         self._confusion = self._own.confusion
+        self._pooled = Confusion(*weight[: len(CELLS)].sum(axis=1, keepdims=True))
         self._shared, self._first = self._own, 0  # the table in which its formulas are worked out, and its place there
 
     @staticmethod
@@ -131,11 +132,10 @@ class ConfusionMatrix:
 
     def pooled(self, metric: PointMetric) -> Statistic:
         """The metric of the counts summed over all the task's classes, which are the same for every model and slice."""
-        pooled = self._pooled_counts
-        value = float(metric.values(pooled)[0])
+        value = float(metric.values(self._pooled)[0])
         if math.isnan(value):
-            return Statistic(undefined=metric.why_undefined(pooled, 0))
-        tp, fp, fn, tn = metric.slopes(pooled)[: len(CELLS), 0]
+            return Statistic(undefined=metric.why_undefined(self._pooled, 0))
+        tp, fp, fn, tn = metric.slopes(self._pooled)[: len(CELLS), 0]
         of_right = tp + (self.classes - 1) * tn
         of_wrong = fp + fn + (self.classes - 2) * tn
         of_abstention = fn + (self.classes - 1) * tn
@@ -154,10 +154,6 @@ class ConfusionMatrix:
                 denominator=lambda _, predicted: np.where(predicted == self.cells.abstention, 0.0, 1.0),
             )
         return self._completed(metric, statistic)
-
-    @cached_property
-    def _pooled_counts(self) -> Confusion:
-        return Confusion(*self._own.weight[: len(CELLS)].sum(axis=1, keepdims=True))
 
     def _one_against_rest(self, totals: Floats) -> Floats:
         """The six kinds of case, for every class."""

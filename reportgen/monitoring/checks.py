@@ -6,6 +6,7 @@ from itertools import product
 
 from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.config.fields import EQUALIZED_ODDS, IMPACT_RATIO
+from reportgen.config.schema import Check
 from reportgen.config.scope import ON_TRAINING_DATA, Limits
 from reportgen.engine.plan import Bound, Plan, PlannedCheck
 from reportgen.i18n.text import slice_key
@@ -60,7 +61,7 @@ def judge(results: Evaluation, plan: Plan) -> list[CheckResult]:
 
 def checked_against(versus: str, results: Evaluation, plan: Plan) -> set[Address]:
     """The numbers that the checks with this `versus` cover."""
-    checks = [check for check in plan.checks if check.versus == versus]
+    checks = [check for check in plan.checks if check.settings.versus == versus]
     return {address for check in checks for address, _ in _covered(check, results, plan)}
 
 
@@ -91,10 +92,10 @@ def check_key(check: CheckResult, address: Address | None = None) -> tuple[objec
 def _covered(check: PlannedCheck, results: Evaluation, plan: Plan) -> Iterator[tuple[Address, _Value | None]]:
     """Every number that a check covers. One that was skipped or could not be measured comes with an empty value."""
     gone: list[tuple[SliceSize, Message | None]] = []
-    history = results.history if check.versus == "previous" else None
+    history = results.history if check.settings.versus == "previous" else None
     if check.per and history:
         gone = [(size, Message("a_slice_gone", slice=size.slice)) for size in history.slices_gone]
-    elif check.per and check.versus == "reference":
+    elif check.per and check.settings.versus == "reference":
         sizes = ReferenceComparison(results).slices_gone()
         gone = [(size, Message("a_slice_of_the_reference", slice=size.slice)) for size in sizes]
     too_small = _Value(reason=Message("small_slice", least=plan.min_slice), skipped=True)
@@ -152,17 +153,17 @@ class _Checker:
                 self._add_doubts(checked, check, address)
             covered.append((address, bound, checked))
         # Bonferroni: the checks that tolerate noise share one chance of a false alarm, and so do the numbers of each.
-        tolerant_checks = sum(one.tolerate_noise for one in self._plan.checks)
+        tolerant_checks = sum(one.settings.tolerate_noise for one in self._plan.checks)
         tests = tolerant_checks * sum(checked.has_interval and not checked.skipped for _, _, checked in covered)
         for address, bound, checked in covered:
             judged = checked
-            if check.tolerate_noise and checked.has_interval and self._plan.confidence:
+            if check.settings.tolerate_noise and checked.has_interval and self._plan.confidence:
                 judged = checked.widened(self._plan.confidence.bonferroni_factor(tests, checked.df))
-            status, reason = _status(judged, bound.limits, check)
+            status, reason = _status(judged, bound.limits, check.settings)
             gain = self._gain_by_abstaining(address) if status == "pass" else 0
-            if gain and _status(replace(judged, error_bound=gain), bound.limits, check)[0] != "pass":
+            if gain and _status(replace(judged, error_bound=gain), bound.limits, check.settings)[0] != "pass":
                 status, reason = "inconclusive", Message("abstentions_could_explain")
-            misses_warn = status == "pass" and _status(judged, bound.warn, check)[0] != "pass"
+            misses_warn = status == "pass" and _status(judged, bound.warn, check.settings)[0] != "pass"
             values, gap = dict(address.slice), checked.gap
             yield CheckResult(
                 name=bound.name,
@@ -178,11 +179,11 @@ class _Checker:
                 max=bound.limits.high,
                 warn_min=bound.warn.low,
                 warn_max=bound.warn.high,
-                relative=check.relative,
+                relative=check.settings.relative,
                 status=status,
                 light="amber" if misses_warn or (status == "pass" and gap and gap.small) else None,
                 warns=misses_warn,
-                severity=check.severity,
+                severity=check.settings.severity,
                 reason=reason or checked.caveat,
                 before=checked.before,
                 after=checked.after,
@@ -195,11 +196,11 @@ class _Checker:
     def _value(self, check: PlannedCheck, address: Address, bound: Bound) -> _Value:
         if check.across:
             return self._gap_value(check.across, address, bound)
-        if check.versus == "baseline":
-            return self._versus_baseline(address, with_sides=check.relative)
-        if check.versus == "previous":
+        if check.settings.versus == "baseline":
+            return self._versus_baseline(address, with_sides=check.settings.relative)
+        if check.settings.versus == "previous":
             return self._versus_previous(address)
-        if check.versus == "reference":
+        if check.settings.versus == "reference":
             if c := self._from_reference.get(address):
                 return _Value(c.difference, c.lower, c.upper, c.note, c.error_bound, c.before, c.after)
             return _Value(reason=Message("no_reference_value"))
@@ -263,7 +264,7 @@ class _Checker:
         """Notes what keeps a measured value from passing, and the degrees of freedom of its interval."""
         if omission := self._omission(check, address):
             checked.cannot_pass, checked.caveat = checked.cannot_pass or omission, omission
-        if check.confident and not checked.cannot_pass and address.point is not None:
+        if check.settings.confident and not checked.cannot_pass and address.point is not None:
             checked.cannot_pass = self._too_narrow(check, address)
         if record := self._metrics.get(address):
             checked.df = checked.df or record.df
@@ -281,7 +282,7 @@ class _Checker:
         if omitted := omitted_classes(address, self._metrics):
             return Message("omits_classes", classes=omitted)
         of_reference = address._replace(dataset=self._reference)
-        if check.versus == "reference" and (omitted := omitted_classes(of_reference, self._metrics)):
+        if check.settings.versus == "reference" and (omitted := omitted_classes(of_reference, self._metrics)):
             return Message("in_the_reference", reason=Message("omits_classes", classes=omitted))
         return None
 
@@ -290,12 +291,12 @@ class _Checker:
         why_too_narrow = self._chosen_thresholds.why_too_narrow
         if reason := why_too_narrow(address.dataset, address.model, address.point):
             return reason
-        if check.versus == "baseline" and (compared := self._comparisons.get(address)):
+        if check.settings.versus == "baseline" and (compared := self._comparisons.get(address)):
             reason = why_too_narrow(address.dataset, compared.baseline, compared.baseline_operating_point)
             return Message("for_the_baseline", reason=reason) if reason else None
-        if check.versus == "reference" and why_too_narrow(self._reference, address.model, address.point):
+        if check.settings.versus == "reference" and why_too_narrow(self._reference, address.model, address.point):
             return Message("chosen_on_reference_rows")
-        if check.versus == "previous" and (change := self._changes.get(address)) and change.chosen_on_its_rows:
+        if check.settings.versus == "previous" and (change := self._changes.get(address)) and change.chosen_on_its_rows:
             return Message("chosen_on_earlier_rows")
         return None
 
@@ -307,7 +308,7 @@ class _Checker:
         return gain_by_abstaining(self._results, address.metric, coverage)
 
 
-def _status(checked: _Value, limits: Limits, check: PlannedCheck) -> tuple[Status, str | None]:
+def _status(checked: _Value, limits: Limits, check: Check) -> tuple[Status, str | None]:
     if checked.skipped:
         return "skipped", checked.reason
     value = checked.value

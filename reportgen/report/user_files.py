@@ -13,6 +13,7 @@ from reportgen import limits
 from reportgen.config.fields import IMPACT_RATIO, OwnSection, as_name
 from reportgen.config.loading import Loaded
 from reportgen.config.schema import Config
+from reportgen.config.yaml import read_limited
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, did_you_mean, listing, one_of, quote, quoted
 from reportgen.metrics import catalog
@@ -120,17 +121,7 @@ def named_templates(config: Config) -> Iterator[tuple[Key, str]]:
 
 
 def read_text(path: Path, where: str) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limits.TEXT_CHARACTERS + 1)
-    except OSError as error:
-        advice = "Its path starts from the config's folder."
-        raise ReportgenError(f"{where}: {path} cannot be read: {error.strerror}\n  {advice}") from None
-    except UnicodeDecodeError:
-        raise ReportgenError(f"{where}: {path} is not UTF-8 text\n  Save it as plain text, in UTF-8.") from None
-    if len(text) > limits.TEXT_CHARACTERS:
-        problem = f"is longer than the limit of {limits.TEXT_CHARACTERS:,} characters"
-        raise ReportgenError(f"{where}: {path} {problem}\n  Shorten it, and link to the rest.")
+    text = read_limited(path, limits.TEXT_CHARACTERS, f"{where}: {path}")
     if not text.strip():
         raise ReportgenError(f"{where}: {path} is empty\n  Write its text, or remove it from the config.")
     return text

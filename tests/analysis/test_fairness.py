@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import brentq
 from scipy.stats import binomtest
-from support import cross_validated, evaluate, sample
+from support import Drafted, cross_validated, evaluate, sample
 
 import reportgen
 
@@ -262,3 +262,9 @@ def test_only_a_config_about_fairness_speaks_of_the_rule(project):
     project.configure(sample(60), slices="g", report={"formats": "markdown"})
     project.run()
     assert "four-fifths" not in (project.out / "report.md").read_text()
+
+
+def test_init_suggests_groups_but_not_what_is_favourable(project):
+    frame = sample().rename(columns={"y": "label", "s": "score", "g": "性别"})[["label", "score", "性别"]]
+    (line,) = [line for line in Drafted(project, frame).text.splitlines() if line.startswith("# fairness")]
+    assert "groups: [性别], favourable: {CHOOSE: [positive, negative]}" in line
