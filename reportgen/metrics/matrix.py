@@ -97,7 +97,7 @@ class ConfusionMatrix:
             skew=skew,
             limits=limits,
             influence=partial(self._class_influence, found.slopes[:, place], klass),
-            kish_size=found.kish_sizes[place] if metric.share_of else None,
+            kish_size=None if found.kish_sizes is None else float(found.kish_sizes[place]),
             denominator=partial(self._class_influence, found.in_denominator, klass) if metric.share_of else None,
             hit_rate=HitRate(metric.hits_among, None if self._binary else klass) if metric.hits_among else None,
         )
@@ -193,7 +193,7 @@ class PerClass(NamedTuple):
     variances: list[float]
     # For a proportion: 1 for the kinds in its denominator, and the effective size of that.
     in_denominator: Floats
-    kish_sizes: list[float]
+    kish_sizes: Floats | None
 
 
 class CaseEffects(NamedTuple):
@@ -232,9 +232,8 @@ class ClassCounts:
             in_denominator[kinds] = 1
             with np.errstate(all="ignore"):
                 variances = np.where(self.weight > 0, slopes**2 * self.squares, 0).sum(axis=0)
-                sizes = self.weight[kinds].sum(axis=0) ** 2 / self.squares[kinds].sum(axis=0)
-            found = PerClass(values.tolist(), slopes, variances.tolist(), in_denominator, sizes.tolist())
-            self._per_class[metric.name] = found
+                sizes = self.weight[kinds].sum(axis=0) ** 2 / self.squares[kinds].sum(axis=0) if kinds else None
+            self._per_class[metric.name] = PerClass(values.tolist(), slopes, variances.tolist(), in_denominator, sizes)
         return self._per_class[metric.name]
 
     def summable(self, slopes: Floats) -> Floats:

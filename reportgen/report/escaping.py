@@ -1,6 +1,7 @@
 """How users' text stays text in each output format."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from markupsafe import Markup, escape
@@ -71,6 +72,7 @@ def markdown_text(value: Any) -> str:
     return markdown_escaped(_STARTS_A_REFERENCE.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", str(value)))
 
 
+@lru_cache(maxsize=4096)  # tables repeat their names and numbers
 def markdown_escaped(text: str) -> str:
     """Puts text on one line and escapes its markup. That is enough within code, where GitHub links nothing."""
     on_one_line = " ".join(printable(text).split())

@@ -130,6 +130,7 @@ def signalling(monkeypatch, number, changes_before):
 
 
 @pytest.mark.parametrize("number", SIGNALS)
+@pytest.mark.integration
 def test_a_run_stopped_at_any_step_leaves_a_whole_report_that_the_history_holds(project, monkeypatch, number):
     project.configure(CLEAN, history={"path": "past"}, report={"formats": ["csv"]})
     project.run()
@@ -197,6 +198,7 @@ def test_every_command_that_reads_data_keeps_signals_from_arrow(project, blank_f
 
 
 @pytest.mark.parametrize("number", SIGNALS)
+@pytest.mark.integration
 def test_a_long_run_shows_progress_on_a_terminal_and_stops_cleanly(project, number):
     config = project.configure(sample(100_000)[["y", "s"]], engine={"name": "streaming", "batch_rows": 1})
     screen, terminal = pty.openpty()

@@ -188,6 +188,7 @@ def test_a_reference_stays_whole_and_rows_without_a_date_are_counted(audit):
     assert found.finding("rows_undated").values == {"count": 3, "column": "at"}
 
 
+@pytest.mark.integration
 def test_a_backfill_that_is_killed_at_random_moments_loses_no_entry(audit):
     audit.run(*SPAN)
     whole, report = entries(audit), audit.results()

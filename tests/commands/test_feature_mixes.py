@@ -140,6 +140,7 @@ class Mix:
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.integration
 def test_the_results_of_any_mix_open_render_and_verify(project, monkeypatch, seed):
     mix = Mix(seed)
     project.write("config.yaml", yaml.safe_dump(mix.config, sort_keys=False))

@@ -392,6 +392,7 @@ def test_a_new_slice_in_a_tampered_input_is_named(project):
     assert (outcome.status, "input data.csv: SHA-256 was" in outcome.out) == (1, True), outcome
 
 
+@pytest.mark.integration
 def test_the_same_inputs_give_the_same_bytes(project):
     frame = sample().assign(g=lambda f: f.g.where(f.n > 1, f.g.str.upper()))
     config = project.configure(

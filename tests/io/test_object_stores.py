@@ -95,6 +95,7 @@ def serving(handler):
             server.shutdown()
 
 
+@pytest.mark.integration
 def test_a_server_without_range_requests_is_named(project):
     project.write("served/data.csv", CLEAN)
     with serving(partial(http.server.SimpleHTTPRequestHandler, directory=project.folder / "served")) as host:
@@ -119,6 +120,7 @@ class ExactPaths(http.server.BaseHTTPRequestHandler):
 
 @pytest.mark.parametrize("path", [SIGNED, SIGNED.replace("%20", " "), "/moved.csv"])
 @pytest.mark.parametrize("chain", ["", "simplecache::"])
+@pytest.mark.integration
 def test_escapes_in_a_web_address_reach_the_server_as_written(project, chain, path):
     with serving(ExactPaths) as host:
         assert project.evaluate(name=chain + host + path).numbers() == CLEAN_NUMBERS

@@ -173,6 +173,7 @@ def test_a_damaged_entry_is_named_kept_and_never_passed_over(project, after):
     assert damaged.read_text() == '{"schema_version": 1, "metr'
 
 
+@pytest.mark.integration
 def test_concurrent_runs_lose_nothing(project):
     config = project.configure(history="history", checks=NO_REGRESSION)
     for number in range(3):

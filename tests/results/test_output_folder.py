@@ -92,6 +92,7 @@ def test_an_output_folder_that_cannot_be_made(project):
     assert (outcome.status, "cannot be written" in outcome.err) == (2, True)
 
 
+@pytest.mark.integration
 def test_a_run_killed_at_any_step_leaves_whole_files_of_one_run(project, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
     project.configure(CLEAN.replace("0.9", "0.3"))

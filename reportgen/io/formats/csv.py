@@ -106,7 +106,8 @@ class Dialect(NamedTuple):
 def open_delimited(file: File, settings: DataFile, request: Request) -> "DelimitedPart":
     text = TextInput(file, settings.encoding)
     head, mark = text.head(), "" if settings.quote == "none" else settings.quote or '"'
-    names = [settings.delimiter] if settings.delimiter else [name for name in (*",;\t|", "space") if name != mark]
+    possible = [",", ";", *(rarer for rarer in "\t|" if rarer.encode() in head.data), "space"]
+    names = [settings.delimiter] if settings.delimiter else [name for name in possible if name != mark]
     tops = [_Top(head, Dialect(_DELIMITER_NAMES.get(name, name), mark, name == "space"), request) for name in names]
     header = settings.header or []
     if header:
