@@ -26,6 +26,7 @@ from reportgen.monitoring.guards import against_history
 from reportgen.monitoring.history import Past
 from reportgen.results import records
 from reportgen.results.records import Address, Decay, Evaluation, Finding, History, MetricChange, MetricRecord
+from reportgen.stats.arrays import in_bounds
 
 _MOST_MISSING = 400  # periods, the latest ones
 _LARGE_PSI = 0.25
@@ -46,14 +47,11 @@ class _Run(NamedTuple):
     cases: int
 
 
-_Runs = list[_Run]  # of one number, oldest first
-
-
 class _Contrast(NamedTuple):
     """One weighted mean of a number's runs minus another. The last run is the current one."""
 
     change: MetricChange
-    runs: _Runs
+    runs: list[_Run]  # oldest first
     weights: list[float]  # those of the first mean are negative
 
 
@@ -273,10 +271,16 @@ def _falls(results: Evaluation, contrasts: list[_Contrast]) -> list[_Contrast]:
         is_drawn = fall.change.metric in results.config.task.headlines.over_time
         return results.is_at_main_point(fall.change), is_drawn, round(abs(fall.change.difference or 0), 12)
 
-    return sorted(falls, key=importance, reverse=True)
+    return sorted((fall for fall in falls if not _is_over(fall)), key=importance, reverse=True)
 
 
-def _series(results: Evaluation, comparisons: list[RunComparison]) -> list[_Runs]:
+def _is_over(fall: _Contrast) -> bool:
+    """Whether the last run has recovered from a dip, which still makes the late runs worse than the early ones."""
+    now, early, late = fall.runs[-1], fall.change.before or 0, fall.change.after or 0
+    return abs(now.value - early) < abs(now.value - late) and not in_bounds(late, now.record.lower, now.record.upper)
+
+
+def _series(results: Evaluation, comparisons: list[RunComparison]) -> list[list[_Run]]:
     """Each headline number in the earlier runs that can be compared, and in this one."""
     counts = {definition.name for definition in results.definitions if definition.is_count}
     of_runs = [Uncertainties(comparison.old, comparison.before) for comparison in comparisons]
@@ -295,20 +299,20 @@ def _series(results: Evaluation, comparisons: list[RunComparison]) -> list[_Runs
     return series
 
 
-def _against_earlier(runs: _Runs) -> list[float]:
+def _against_earlier(runs: list[_Run]) -> list[float]:
     """The weights that set the last run against the mean of the others, weighted by their cases."""
     total = sum(run.cases for run in runs[:-1])
     return [*(-run.cases / total for run in runs[:-1]), 1.0]
 
 
-def _late_against_early(runs: _Runs) -> list[float]:
+def _late_against_early(runs: list[_Run]) -> list[float]:
     """The weights of the least-squares slope, weighted by cases, and scaled to a difference of two means."""
     positions, cases = np.array([(run.position, run.cases) for run in runs], float).T
     weights = cases * (positions - np.average(positions, weights=cases))
     return list((weights / weights[weights > 0].sum()).tolist())
 
 
-def _tested(results: Evaluation, series: list[_Runs], weigh: Callable[[_Runs], list[float]]) -> list[_Contrast]:
+def _tested(results: Evaluation, series: list[list[_Run]], weigh: Callable[..., list[float]]) -> list[_Contrast]:
     contrasts, tests = [], []
     for runs in series:
         weights = weigh(runs)
@@ -368,7 +372,7 @@ class _Mean:
         return math.hypot(*(weight * error for error, weight in zip(errors, self._weights, strict=True)))
 
 
-def _start(runs: _Runs) -> _Run:
+def _start(runs: list[_Run]) -> _Run:
     """The run at which a fall began: the first, unless a level line and then a slope fit clearly better."""
     positions, values = np.array([(run.position, run.value) for run in runs]).T
     errors = np.array([(one.down + one.up) / 2 for run in runs if (one := run.uncertainty)])

@@ -373,6 +373,13 @@ def test_a_last_step_beyond_noise_hides_no_decay_and_is_none_by_itself(project, 
     assert [decay["before"] for decay in results["history"]["decays"]] == [0.9] * is_decay
 
 
+@pytest.mark.parametrize("last, is_decay", [(985, False), (700, True)])
+def test_a_dip_that_is_over_is_no_decay(project, last, is_decay):
+    for week, found in enumerate([995, 950, 900, 800, 700, last]):
+        results = month(project, counted(a=(10_000, 10 * found)), f"W{week}")
+    assert bool(results["history"]["decays"]) == is_decay
+
+
 def blamed_for_fall(then, now):
     found = compare(counted(**then), counted(**now), slices="g", **FLAGS)
     return found, sorted(where.get("g", "everywhere") for _, level, where in of_changes(found) if level == "warning")
