@@ -40,7 +40,7 @@ def add_plot_data(results: records.Evaluation, estimates: ModelEstimates, tags: 
     results.curves += [curve for part in parts for curve in _curves(part)]
     errors = [error for part in parts for error in _worst_errors(part, scale)]
     results.worst_errors += _most_confident(errors, scale, estimates.plan.worst_errors) if tags else errors
-    base_brier = float(np.mean([part.dataset_plan.task.brier_of_guessing(part.labels) for part in parts]))
+    base_brier = float(np.mean([part.plan.task.brier_of_guessing(part.labels) for part in parts]))
     results.calibration += _calibration(_pooled_tags(estimates) if tags else estimates, base_brier)
     if estimates.plan.task.positive is not None:
         sweeper = _Sweeper(estimates, scale)

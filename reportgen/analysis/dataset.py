@@ -19,7 +19,7 @@ def analyse(
     results: Evaluation, stats: DatasetStats, sampling: Sampling, weak: WeakSlices, calibration: CalibrationTests
 ) -> None:
     """Adds the dataset's records to `results`, and its tests to those that are judged over the whole report."""
-    plan = stats.plan
+    plan, first_record = stats.plan, len(results.metrics)
     compared: list[Comparison] = []
     groups = GroupRates(results.config, stats, sampling)
     for slice_id in stats.slices:
@@ -30,10 +30,9 @@ def analyse(
             for estimates in of_models:
                 results.metrics += metric_records(estimates)
             compared += comparisons.against_baseline(of_models)
-        models = by_part[0]
         if slice_id is None:
-            results.distributions += curves.distributions(models)
-        groups.add(models)
+            results.distributions += curves.distributions(by_part[0])
+        groups.add(by_part[0])
         if not plan.labelled:
             continue
         for estimates in chain(*by_part):
@@ -48,7 +47,7 @@ def analyse(
     comparisons.adjust(compared)
     sizes = list(_slice_sizes(results, stats, sampling))
     round_thresholds(results, stats)
-    metrics = [record for record in results.metrics if record.dataset == stats.dataset]
+    metrics = results.metrics[first_record:]
     results.at_prevalence += restated_rates(plan, metrics)
     results.comparisons += compared
     results.slices += sizes

@@ -63,7 +63,8 @@ def model_findings(estimates: ModelEstimates, tags: list[ModelEstimates]) -> lis
     """The findings about one model on a whole dataset. In a multilabel task, `tags` are its estimates on each tag."""
     model, stats = estimates.model.name, estimates.dataset_stats
     by_name = dict(zip(stats.classes, tags, strict=True)) if tags else {}
-    found, auc = ([], None) if tags else (list(_skill(estimates)), _usual_auc(estimates))
+    found = [] if tags else list(_skill(estimates))
+    auc = None if tags else _usual_auc(estimates)
     if below := [name for name, tag in by_name.items() if _is_below_chance(tag)]:
         found.append(finding(Message("tags_worse_than_chance", model=model, tags=below), code="worse_than_chance"))
     if tags or np.count_nonzero(estimates.labels.cases) >= 2:

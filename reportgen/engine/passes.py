@@ -147,7 +147,7 @@ class Count:
         compare_outputs(found, batch, self.dataset_plan)
 
     def _tally(self, sums: SufficientStats, slice_id: SliceId, model: ModelSpec, rows: Batch) -> None:
-        weights, has_one_score = rows.weights, self.dataset_plan.task.has_thresholds
+        weights, has_one_score = rows.weights, self.dataset_plan.plan.task.has_thresholds
         if not has_one_score:
             of_class = (1 if weights.weight is None else weights.weight) / self.labels[slice_id].weight[rows.label]
         for problem, scores, positive in _problems(rows.scores[model.name], rows.label):

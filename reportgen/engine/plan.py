@@ -230,10 +230,6 @@ class DatasetPlan:
     tag: Tag | None = None
     pools_tags: bool = False
 
-    @property
-    def task(self) -> Task:
-        return self.plan.task
-
     def view(self, batch: Batch) -> Batch:
         if self.pools_tags:
             return batch.of_tags_pooled()

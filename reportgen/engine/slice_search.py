@@ -106,7 +106,7 @@ class _Space:
 
     def __init__(self, axes: Sequence[Axis], problems: Sequence[DatasetPlan], repeats: int) -> None:
         self.lattice, self.problems, self.repeats = Lattice(axes), problems, repeats
-        self.plan, self.is_binary = problems[0].plan, problems[0].task.positive is not None
+        self.plan, self.is_binary = problems[0].plan, problems[0].plan.task.positive is not None
         self.targets: list[_Target] = []
         for problem, dataset_plan in enumerate(problems):
             for model in dataset_plan.models:
@@ -122,7 +122,7 @@ class _Space:
     def rows_of(self, batch: Batch) -> _Rows:
         assert batch.searched
         attributes, clusters = batch.searched()
-        views, task = [dataset_plan.view(batch) for dataset_plan in self.problems], self.problems[0].task
+        views, task = [dataset_plan.view(batch) for dataset_plan in self.problems], self.plan.task
         wrong, doubts = [], {}
         for position, target in enumerate(self.targets):
             view, model = views[target.problem], target.model

@@ -215,7 +215,7 @@ def _at_point(stats: ModelStats, point: Point) -> Statistics:
     plan = stats.plan
     if not point.defined:
         return {Key(metric.name): Statistic(undefined=point.unmet) for metric in plan.metrics.of_matrix}
-    matrix, task = _matrix_at(stats, point), stats.dataset_plan.task
+    matrix, task = _matrix_at(stats, point), stats.plan.task
     statistics: Statistics = {}
     for metric in plan.metrics.of_matrix:
         statistics |= task.matrix_statistics(metric, plan.averages(metric), matrix)
