@@ -403,13 +403,13 @@ def _named_predictions(column: Column, label: Label, columns: list[Column]) -> P
     # A pipeline's prediction is called `label`, and has a `score` beside it.
     score = own.removesuffix("label") + "score"
     is_pipelines = own.endswith("label") and any(hints.words(other.name) == score for other in columns)
-    found = _as_predictions(column, label, is_named=column.is_named(hints.PREDICTION) or is_pipelines)
-    spells_classes = label.has_distinctive_classes and not column.is_numeric
-    if found is None or is_pipelines or spells_classes or column.is_named(hints.ANSWER):
-        return found
+    is_named = column.is_named(hints.PREDICTION) or is_pipelines
+    if is_pipelines or column.is_named(hints.ANSWER) or (label.has_distinctive_classes and not column.is_numeric):
+        return _as_predictions(column, label, is_named=is_named)
+    found = _as_predictions(column, label, is_named=is_named) if column.may_be_output else None
     # A name such as vip_flag may be an input's, so its values have to bear it out.
-    is_borne_out = hints.is_surely_output(name) or not hints.model_words(name) or found.fit.is_clear
-    return found if hints.may_be_output(name) and is_borne_out else None
+    is_surely_named = hints.is_surely_output(name) or not hints.model_words(name)
+    return found if found and (is_surely_named or found.fit.is_clear) else None
 
 
 def _is_named_as_score(column: Column, label: Label, columns: list[Column]) -> bool:
@@ -484,15 +484,16 @@ def _is_confidence(column: Column, found: Predictions) -> bool:
     shares, label = column.numbers / (1 if column.is_probability else 100), found.label
     if not label.is_binary:
         return column.is_named(hints.CONFIDENCE) or bool(np.nanmin(shares) >= 1 / len(label.classes) - ROUNDING)
-    if is_threshold_of(shares, found.codes):
+    implied = np.where(found.codes == 1, shares, 1 - shares)
+    may_be_one = column.is_named(hints.CONFIDENCE) or is_threshold_of(implied, found.codes, 1)
+    if not may_be_one or is_threshold_of(shares, found.codes):
         return False
     # A confidence rises with being right. The probability of a class falls with it, where the other is predicted.
     for predicted in (0, 1):
         rows = found.codes == predicted
         if ranking_fit(midranks(shares[rows]), label.codes[rows], predicted).z < -3:
             return False
-    implied = np.where(found.codes == 1, shares, 1 - shares)
-    return is_threshold_of(implied, found.codes, 1) or column.is_named(hints.CONFIDENCE)
+    return True
 
 
 def _add_scores(outputs: Outputs, columns: list[Column]) -> None:
