@@ -229,7 +229,7 @@ def _row_findings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchR
     for column, values in reader.table.layout.where.items():
         if unseen := [value for value in values if (column, value) not in read_stats.wanted_seen]:
             yield finding(Message("filter_unmatched", column=column, values=unseen))
-        if passed_over := read_stats.nearly_wanted_in(column):
+        if passed_over := sorted(read_stats.nearly_wanted[column]):
             yield finding(Message("filter_near_miss", column=column, values=passed_over))
 
 

@@ -25,7 +25,7 @@ from reportgen.io.class_map import ClassMap
 from reportgen.io.columns import as_text, categories, encoded, single_array
 from reportgen.io.formats.csv import ShortHeader
 from reportgen.io.headers import HeaderIsACase
-from reportgen.io.numbers import is_text_column, numbers, without_placeholders
+from reportgen.io.numbers import is_text_column, numbers, without_placeholders, without_zero_decimals
 from reportgen.io.scores import VectorReader, sum_tolerance
 from reportgen.io.store import Store
 from reportgen.io.vectors import Step, follow_paths, nested_text, parse_each_cell, vector_shape
@@ -375,7 +375,7 @@ def _as_sample(chunk: Chunk) -> Sample:
 
 
 def _column(chunk: Chunk, name: str) -> Column:
-    found = categories(chunk, name)
+    found = categories(replace(chunk, columns={name: without_zero_decimals(chunk.columns[name], chunk)}), name)
     codes = np.flatnonzero(found.in_use()[:-1])  # the last is the null
     codes = codes[pc.sort_indices(found.values.take(codes)).to_numpy()]
     texts = found.values.take(codes)

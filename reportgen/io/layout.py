@@ -111,7 +111,7 @@ class Layout:
 
         self.weight = self._read(settings.weight, "number") if settings.weight else None
         # Counts are read as text, because "1.000" may be a thousand.
-        self.count = self._read(settings.count, "category") if settings.count else None
+        self.count = self._read(settings.count, "text") if settings.count else None
         # By the config's name of each column of costs, its name here.
         costs = config.costs.columns if config.costs and settings.labelled else ()
         self.costs = {column: self._read(column, "number") for column in costs}

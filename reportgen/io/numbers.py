@@ -162,6 +162,17 @@ def _only(separators: set[str]) -> str | None:
     return next(iter(separators)) if len(separators) == 1 else None
 
 
+def without_zero_decimals(column: Column, chunk: Chunk) -> Column:
+    """A column of classes or slices with 2 for 2,000, if the file has decimal commas. Elsewhere that is thousands."""
+    separator = chunk.decimal or chunk.decimal_seen
+    if separator == "." or not (separator or chunk.dots_may_group) or not is_text_column(column):
+        return column
+    codes, texts = encoded(column)
+    if not separator and pc.any(pc.utf8_is_digit(texts)).as_py():  # semicolons are only a hint, which a bare 10 belies
+        return column
+    return pc.replace_substring_regex(texts, r"^\s*(-?\d+),000\s*$", r"\1").dictionary_encode().take(codes)
+
+
 def without_placeholders(column: Column, placeholders: Iterable[str], chunk: Chunk) -> Column:
     """A column of `chunk` with null for such values as ? and -999, whatever their spaces, case and trailing zeros."""
     words = [text.strip().lower() for text in placeholders]

@@ -95,8 +95,8 @@ class ReadStats:
     folds: set[SliceKey] = field(default_factory=set)  # the values of the fold columns, in the rows in use
     leaks: defaultdict[str, LeakCounter] = field(default_factory=lambda: defaultdict(LeakCounter))  # of id and cluster
     separators: set[str] = field(default_factory=set)  # the possible decimal separators, until they are inferred
-    # Columns and spellings that `where` left out, although they are one of its values in another spelling.
-    nearly_wanted: set[tuple[str, str]] = field(default_factory=set)
+    # Per column, the spellings that `where` left out, although they are one of its values in another spelling.
+    nearly_wanted: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     @property
     def used(self) -> int:
@@ -105,9 +105,6 @@ class ReadStats:
     def merge(self, other: Self) -> None:
         for name, theirs in vars(other).items():
             setattr(self, name, _merged(getattr(self, name), theirs))
-
-    def nearly_wanted_in(self, column: str) -> list[str]:
-        return sorted(spelling for of_column, spelling in self.nearly_wanted if of_column == column)
 
     def note_unused(self, column: str, spellings: Iterable[str]) -> None:
         self.spellings[column].update(dict.fromkeys(spellings, 0))

@@ -99,7 +99,7 @@ class Source:
             found, names = categories(chunk, column), Names(list(dict.fromkeys(values)))
             spellings = self._read_as(column, found.names())
             matches = [names.find(spelling) for spelling in spellings]
-            read_stats.nearly_wanted |= {(column, spelling) for spelling in near_misses(spellings, names)}
+            read_stats.nearly_wanted[column] |= near_misses(spellings, names)
             read_stats.wanted_seen |= {(column, names.declared[match]) for match in matches if match is not None}
             keep &= np.array([match is not None for match in matches])[found.codes]
         if (period := self.layout.period) and self.layout.date_column:
@@ -159,15 +159,17 @@ def run_with_inference(
     """
     if source.is_inferred:
         return run()
-    layout, read_stats = source.layout, None
+    layout, read_stats, broke_off = source.layout, ReadStats(), True
     with suppress(AmbiguousRows):
         outcome = run()
-        _, read_stats = outcome
+        read_stats, broke_off = outcome[1], False
+    # Rows that the pass has missed, as where `where` has another spelling, may spell any column in another way.
+    missed_rows = broke_off or any(read_stats.nearly_wanted.values())
     for columns, names in layout.named_columns.items():
-        may_have_aliases = read_stats is None or _may_have_aliases(columns, names, read_stats)
-        if may_have_aliases and (found := _aliases_of(source, columns, names)):
+        seen = set(names.declared).union(*map(read_stats.with_abstentions, columns))
+        if (missed_rows or has_equivalent_spellings(seen)) and (found := _aliases_of(source, columns, names)):
             source.aliases |= dict.fromkeys(columns, found)
-    separators_differ = read_stats is None or len(read_stats.separators) > 1
+    separators_differ = broke_off or len(read_stats.separators) > 1
     if separators_differ and layout.may_have_ambiguous_numbers and source.reopen_as_written:
         source.parts = source.reopen_as_written()
         # The columns of ranges decide which rows are kept, so all rows decide how they are read.
@@ -178,11 +180,6 @@ def run_with_inference(
         return outcome
     forget()
     return run()
-
-
-def _may_have_aliases(columns: tuple[str, ...], names: Names, read_stats: ReadStats) -> bool:
-    spellings = set(names.declared).union(*map(read_stats.with_abstentions, columns))
-    return any(map(read_stats.nearly_wanted_in, columns)) or has_equivalent_spellings(spellings)
 
 
 def _aliases_of(source: Source, columns: tuple[str, ...], names: Names) -> dict[str, str]:

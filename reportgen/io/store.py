@@ -24,7 +24,7 @@ from reportgen.io.formats.excel import SheetPart
 from reportgen.io.formats.sql import take_snapshot
 from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns, is_numbered
 from reportgen.io.listing import FoundFiles, SkipReason, find_files
-from reportgen.io.numbers import without_placeholders
+from reportgen.io.numbers import without_placeholders, without_zero_decimals
 from reportgen.io.vectors import open_with_paths
 
 _Value = TypeVar("_Value")
@@ -184,6 +184,8 @@ def _with_settings(part: Part, settings: DataFile, request: Request, file: File 
             # In an id a number is never a placeholder: some case is number 999.
             if words := [word for word in settings.missing_values if not (name in request.ids and is_number(word))]:
                 chunk.columns[name] = without_placeholders(column, words, chunk)
+            if request.columns.get(name) == "category":
+                chunk.columns[name] = without_zero_decimals(chunk.columns[name], chunk)
         return chunk
 
     return MappedPart(part, applied, finish=file.check_unchanged if file else None)

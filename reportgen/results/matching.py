@@ -26,6 +26,7 @@ _JUDGEMENTS = {"verdict", "light", "findings", "decisions", "recommendations"}
 _JUDGEMENT_KEYS = {
     *("status", "light", "outcome", "decides", "main", "beyond_noise", "prediction", "warns", "everywhere", "mostly"),
     *("leads", "rank", "could_be_best", "beaten_by", "narrowly", "tested", "cases_needed", "worse_elsewhere"),
+    "merged",
 }
 _OF_A_GAP = {
     *("highest", "lowest", "difference", "ratio", "difference_limits", "ratio_limits"),

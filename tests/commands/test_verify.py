@@ -170,6 +170,9 @@ JUDGEMENTS = {
     "rank": lambda r: r["ranking"][1].update(rank=1, could_be_best=True, cases_needed=7),
     "order": lambda r: r["decisions"][0]["order"].reverse(),
     "band": lambda r: r["bands"][0].update(prediction="too_low"),
+    "merged": lambda r: r["datasets"][0].update(
+        merged=[{"column": "y", "spelling": "1,000", "read_as": "1", "rows": 1}]
+    ),
 }
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy.special import expit
 from sklearn.metrics import accuracy_score, cohen_kappa_score, f1_score, log_loss, roc_auc_score
 from support import ROOT, Drafted, columns_of, many_classes, named, table, two_classes
@@ -23,6 +24,12 @@ def noise(seed, values=2):
 
 def flipped(codes, share, seed=0):
     return np.where(np.random.default_rng(200 + seed).random(len(codes)) < share, 1 - codes, codes)
+
+
+def test_grades_with_a_decimal_comma_and_three_zeros_are_drafted_as_whole_numbers(project):
+    frame = pd.DataFrame({"label": K + 1.0, **{f"p_{at + 1}": SHARES[:, at] for at in range(3)}})
+    path = project.write("data.csv", frame.to_csv(sep=";", decimal=",", float_format="%.3f", index=False))
+    assert yaml.safe_load(project.cli("init", path).out)["classes"] == ["1", "2", "3"]
 
 
 # Which column is the label

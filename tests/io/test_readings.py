@@ -97,6 +97,45 @@ def test_a_probability_of_one_needs_no_evidence(project, one):
     assert project.evaluate(f"y;s\n1;{one}\n0;0\n").value("brier") == 0
 
 
+def test_with_decimal_commas_three_zeros_do_not_hide_a_class_or_a_slice(project):
+    rows = "y;s;x\n1,000;0,900;1,000\n0,000;0,200;1,000\n1,000;0,400;2,000\n1,000;0,900;3,000\n"
+    settings = {"class_map": {0: "well", 1: "ill"}, "positive": "ill", "slices": [{"column": "x", "order": [2, 1]}]}
+    found = project.evaluate(rows, dataset={"where": {"x": [1, 2]}}, **settings)
+    assert [(size["slice"]["x"], size["cases"]) for size in found["slices"]] == [("2", 1), ("1", 2)]
+    assert [found.value(count) for count in ("tp", "fn", "tn")] == [1, 1, 1]
+
+
+def test_grades_with_three_zeros_name_the_columns_of_their_scores(project):
+    rows = "y;p1;p2;p3\n1,000;0,8;0,1;0,1\n2,000;0,1;0,8;0,1\n3,000;0,1;0,1;0,8\n3,000;0,1;0,5;0,4\n"
+    found = project.evaluate(rows, positive=None, classes="auto", models={"m": {"scores": "p{class}"}})
+    assert (found["datasets"][0]["classes"], found.value("accuracy")) == (["1", "2", "3"], 0.75)
+
+
+@pytest.mark.parametrize(
+    ("rows", "names"),
+    [
+        ("y;p;x\n1;1;10,000\n0;0;2,000\n", {"10", "2"}),
+        ("y;p;x\n1;1;10,000\n0;0;10\n", {"10,000", "10"}),
+        ("y\tp\tx\n1\t1\t10,000\n0\t0\t2,000\n", {"10,000", "2,000"}),
+    ],
+)
+def test_semicolons_suggest_decimal_commas_unless_the_column_belies_it(project, rows, names):
+    assert {size["slice"]["x"] for size in project.evaluate(rows, slices=["x"], **PREDICTED)["slices"]} == names
+
+
+def test_semicolons_alone_do_not_settle_a_count(project):
+    project.configure("y;p;n\n1;1;2,000\n0;0;3,000\n", count="n", **PREDICTED)
+    outcome = project.run()
+    assert outcome.status == 2
+    assert "`decimal`" in outcome.err
+
+
+def test_labels_are_respelled_also_where_the_filter_first_matched_no_row(project):
+    rows = "y,s,x\nTrue,0.9,0.50\n1,0.2,0.50\n0,0.1,0.50\n1,0.9,0.75\n"
+    found = project.evaluate(rows, dataset={"where": {"x": "0.5"}})
+    assert [found.value(count) for count in ("tp", "fn", "tn")] == [1, 1, 1]
+
+
 TWINS = {
     "bool and integer": ([True, True, False], [1, 0], {"true": 3, "false": 2}),
     "words and digits": (["True", "False"], ["1", "1", "0"], {"1": 3, "0": 2}),
