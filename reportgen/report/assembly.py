@@ -205,7 +205,7 @@ class RenderContext:
             notice = [Text(out_of_date(self.results, self.failure), "lead"), Text(self.failure.error)]
             built.insert(0, Section("run-failed", gettext("Could not run"), notice))
         return Report(
-            title=config.title,
+            title=gettext("Evaluation report") if config.title == "Evaluation report" else config.title,  # the default
             description=config.description,
             scope=summary.scope(self.view),
             language=config.report.language,

@@ -124,7 +124,7 @@ def test_other_jobs_hold_no_english(project, frame, settings):
 
 
 def test_stored_results_are_worded_again(project):
-    project.configure(sample(40), title="报告", datasets={"甲": "data.csv"}, thresholds=1, report={"formats": []})
+    project.configure(sample(40), datasets={"甲": "data.csv"}, thresholds=1, report={"formats": []})
     project.run()
     outcome = project.cli("render", project.out, "--set", "report.language=zh-CN", "--format", "html")
     assert outcome.status == 0
