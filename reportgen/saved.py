@@ -135,13 +135,13 @@ def _upgrade(results: Evaluation, *, is_decided: bool) -> str | None:
         task, swept = results.config.task, dict.fromkeys(name for sweep in results.sweeps for name in sweep.values)
         results.definitions = [definition_of(task.adapted(one), task) for one in map(catalog.find, swept) if one]
     _add_definitions(results)
-    for dataset in results.datasets:  # up to release 1.2, no field named the sampling
-        if dataset.folds or dataset.clusters:
-            dataset.sampling = "cross-validated" if dataset.folds else "clustered"
     # Only what the history reads of an earlier run is checked, so that a damaged entry is reported and never compared.
     for find in (_config_problems, _record_problems, _metric_problems):  # each relies on those before it
         if inconsistency := next(find(results), None):
             return inconsistency
+    for dataset in results.datasets:  # up to release 1.2, no field named the sampling
+        if dataset.folds or dataset.clusters or results.config.dataset(dataset.name).cluster:
+            dataset.sampling = "cross-validated" if dataset.folds else "clustered"
     if not (is_decided and results.decisions):  # releases up to 1.2
         try:
             decide_stored(results)

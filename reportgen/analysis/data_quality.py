@@ -220,8 +220,8 @@ def _row_findings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchR
         # A row with a count or a weight may stand for any share of the cases.
         are_rows_alike = not summary.weighted and summary.size <= summary.rows_used
         yield finding(message, is_note=are_rows_alike and share <= _FEW_DROPPED * rarest)
-    if emptied := summary.slices_dropped + summary.missing_value_slices_dropped:
-        yield finding(Message("slices_dropped", slices=[size.slice for size in emptied]))
+    if summary.emptied_slices:
+        yield finding(Message("slices_dropped", slices=[size.slice for size in summary.emptied_slices]))
     if read_stats.undated:
         yield finding(Message("rows_undated", count=read_stats.undated, column=reader.table.layout.date_column))
     if summary.slices_weightless:

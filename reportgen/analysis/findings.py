@@ -62,27 +62,36 @@ def label_findings(dataset_stats: DatasetStats) -> list[Finding]:
 def model_findings(estimates: ModelEstimates, tags: list[ModelEstimates]) -> list[Finding]:
     """The findings about one model on a whole dataset. In a multilabel task, `tags` are its estimates on each tag."""
     model, stats = estimates.model.name, estimates.dataset_stats
-    by_name = dict(zip(stats.classes, tags, strict=True)) if tags else {}
-    found = [] if tags else list(_skill(estimates))
-    auc = None if tags else _usual_auc(estimates)
-    if below := [name for name, tag in by_name.items() if _is_below_chance(tag)]:
-        found.append(finding(Message("tags_worse_than_chance", model=model, tags=below), code="worse_than_chance"))
-    if tags or np.count_nonzero(estimates.labels.cases) >= 2:
-        if 0 in _at_each_point(estimates, "hamming_loss" if tags else "error_rate").values():
-            found.append(finding(Message("makes_no_error", model=model, count=estimates.size), code="perfect_model"))
-        elif auc and auc.value >= 1 - ROUNDING and not auc.statistic.error_bound:
-            found.append(finding(Message("ranks_perfectly", model=model, count=estimates.size), code="perfect_model"))
+    found = list(_of_tags(estimates, tags) if tags else _of_classes(estimates))
     found += _rules_chosen_here(estimates)
-    if mismatched := [name for name, tag in by_name.items() if tag.sums.overlap.found]:
-        message = Message("tags_without_a_threshold", model=model, tags=mismatched)
-        found.append(finding(message, code="score_prediction_mismatch", is_note=True))
-    if not tags and estimates.sums.overlap.found:
-        found.append(finding(Message("score_prediction_mismatch", model=model)))
-    if not tags and (tied := estimates.sums.tied_cases / float(estimates.labels.cases.sum())) >= _MANY_TIES:
-        found.append(finding(Message("ties_decide", model=model, share=tied)))
     if clipped := stats.count(sum(part.sums.clipped_cases for part in tags or [estimates])):
         found.append(finding(Message("log_loss_clipped", model=model, count=clipped), is_note=True))
     return about(stats.dataset, model, found)
+
+
+def _of_classes(estimates: ModelEstimates) -> Iterator[Finding]:
+    model, auc = estimates.model.name, _usual_auc(estimates)
+    yield from _skill(estimates)
+    if np.count_nonzero(estimates.labels.cases) >= 2:
+        if 0 in _at_each_point(estimates, "error_rate").values():
+            yield finding(Message("makes_no_error", model=model, count=estimates.size), code="perfect_model")
+        elif auc and auc.value >= 1 - ROUNDING and not auc.statistic.error_bound:
+            yield finding(Message("ranks_perfectly", model=model, count=estimates.size), code="perfect_model")
+    if estimates.sums.overlap.found:
+        yield finding(Message("score_prediction_mismatch", model=model))
+    if (tied := estimates.sums.tied_cases / float(estimates.labels.cases.sum())) >= _MANY_TIES:
+        yield finding(Message("ties_decide", model=model, share=tied))
+
+
+def _of_tags(estimates: ModelEstimates, tags: list[ModelEstimates]) -> Iterator[Finding]:
+    model, by_name = estimates.model.name, dict(zip(estimates.dataset_stats.classes, tags, strict=True))
+    if below := [name for name, tag in by_name.items() if _is_below_chance(tag)]:
+        yield finding(Message("tags_worse_than_chance", model=model, tags=below), code="worse_than_chance")
+    if 0 in _at_each_point(estimates, "hamming_loss").values():
+        yield finding(Message("makes_no_error", model=model, count=estimates.size), code="perfect_model")
+    if mismatched := [name for name, tag in by_name.items() if tag.sums.overlap.found]:
+        message = Message("tags_without_a_threshold", model=model, tags=mismatched)
+        yield finding(message, code="score_prediction_mismatch", is_note=True)
 
 
 def approximation_findings(dataset_stats: DatasetStats, metrics: list[MetricRecord]) -> Iterator[Finding]:

@@ -76,7 +76,10 @@ class Measurer:
         searcher = Searcher(runner, whole, surveys, stats.repeats) if layout.searched else None
         steps, parts = [*searcher.count_steps] if searcher else [], [stats]
         if plan.of_a_tag:
-            parts = [_binary_part(stats, one, gathered) for one, gathered in problems]
+            parts, folds = [], stats.cross_validation  # each tag, and last all tags pooled
+            for one, gathered in problems:
+                classes = [f"not {one.tag.name}", one.tag.name] if one.tag else stats.classes
+                parts.append(DatasetStats(one, classes, stats.slices, gathered.labels, read_stats, folds))
             *stats.tags, stats.pooled = parts
             steps.append(summing(whole, stats.sums, count_cases, whole))
         steps += [_count_step(part, gathered, sampling) for part, (_, gathered) in zip(parts, problems, strict=True)]
@@ -143,12 +146,6 @@ class Measurer:
                 f"{self._loaded.document.place(key)}: with {quote(whole.dataset)} the results would pass the"
                 f" limit of {limits.METRIC_RECORDS:,} numbers\n  {advice}"
             )
-
-
-def _binary_part(whole: DatasetStats, part: DatasetPlan, gathered: Gathered) -> DatasetStats:
-    """The part of a multilabel task that is about one tag, or about all tags pooled."""
-    classes = [f"not {part.tag.name}", part.tag.name] if part.tag else whole.classes
-    return DatasetStats(part, classes, whole.slices, gathered.labels, whole.read_stats, whole.cross_validation)
 
 
 def _count_step(stats: DatasetStats, gathered: Gathered, sampling: Sampling) -> Step:

@@ -105,7 +105,7 @@ def has_equivalent_spellings(spellings: Iterable[str]) -> bool:
 def near_misses(spellings: Iterable[str | None], names: Names) -> set[str]:
     """The spellings that match no declared name, but have the value of one."""
     wanted = _by_value(names.declared)
-    return {text for text in spellings if text and _value_of(text) in wanted and text not in names}
+    return {text for text in spellings if wanted and text and _value_of(text) in wanted and text not in names}
 
 
 def usual_spellings(counts: Counter[str]) -> dict[str, str]:

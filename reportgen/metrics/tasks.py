@@ -75,8 +75,7 @@ class Task(ABC):
         return [None]
 
     def usual_average(self, metric: Metric) -> str | None:
-        averages = self.averages(metric)
-        return averages[0] if averages else None
+        return next(iter(self.averages(metric)), None)
 
     def has_per_class(self, metric: Metric) -> bool:
         return False

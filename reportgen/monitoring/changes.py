@@ -176,7 +176,7 @@ class RunComparison:
     def slices_gone(self) -> Iterator[SliceSize]:
         """The slices that only the earlier run has, in the slicings that both runs have."""
         slicings = self.new.config.slicing_names()
-        without_results = [size for summary in self.new.datasets for size in summary.slices_without_results]
+        without_results = [size for one in self.new.datasets for size in one.emptied_slices + one.slices_weightless]
         present = {(size.dataset, normalized(size.slice)) for size in self.new.slices + without_results}
         for dataset in self.datasets:
             for size in self.old.slices:

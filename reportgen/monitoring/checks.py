@@ -122,9 +122,8 @@ def _covered(check: PlannedCheck, results: Evaluation, plan: Plan) -> Iterator[t
 def _slices(results: Evaluation, dataset: str, slicing: list[str]) -> list[tuple[SliceSize, Message | None]]:
     """The slices of a slicing that have rows. One without results comes with the reason."""
     summary = next(summary for summary in results.datasets if summary.name == dataset)
-    dropped = summary.slices_dropped + summary.missing_value_slices_dropped
     found: list[tuple[SliceSize, Message | None]] = [(size, None) for size in results.slices if size.dataset == dataset]
-    found += [(size, Message("a_slice_dropped", slice=size.slice)) for size in dropped]
+    found += [(size, Message("a_slice_dropped", slice=size.slice)) for size in summary.emptied_slices]
     found += [(size, Message("a_slice_weightless", slice=size.slice)) for size in summary.slices_weightless]
     return [(size, reason) for size, reason in found if list(size.slice) == slicing]
 

@@ -671,8 +671,8 @@ class DatasetSummary:
         return sum(self.cases) if self.total_cases is None else self.total_cases
 
     @property
-    def slices_without_results(self) -> list[SliceSize]:
-        return self.slices_dropped + self.missing_value_slices_dropped + self.slices_weightless
+    def emptied_slices(self) -> list[SliceSize]:
+        return self.slices_dropped + self.missing_value_slices_dropped
 
 
 @dataclass(slots=True, kw_only=True)

@@ -9,14 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reportgen.config.fields import ARGMAX, PREDICTION
-from reportgen.engine.passes import (
-    EXPECTED_COST,
-    Influences,
-    ModelSlice,
-    RowInfluence,
-    sum_influences,
-    variance_of_rows,
-)
+from reportgen.engine import passes
+from reportgen.engine.passes import EXPECTED_COST, Influences, ModelSlice, RowInfluence
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing
 from reportgen.engine.runner import Step, summing
 from reportgen.engine.statistics import DatasetStats, ModelStats, statistics_of
@@ -114,7 +108,7 @@ class Sampling(ABC):
             compared = part.plan.compared if part.plan.baseline in scored else []
             ranked = own.ranked_on if scored else []
             if influences := row_influences(part, compared, ranked, of_costs=len(own.models) > 1):
-                steps.append(summing(own, part.sums, sum_influences, own, influences))
+                steps.append(summing(own, part.sums, passes.sum_influences, own, influences))
         return steps
 
     # Estimates and tests
@@ -272,7 +266,7 @@ def test_of_rows(stats: ModelStats, pairing: Pairing, key: Key, own: Statistic, 
     if absent := own.no_interval or other.no_interval:
         return TestResult(Interval(absent=absent))
     if differences is not None:
-        variance = variance_of_rows(metric, key, differences, stats.labels)
+        variance = passes.variance_of_rows(metric, key, differences, stats.labels)
         if variance is not None and pairing.point:
             variance = significance.topped_up(variance, significance.pseudo_variance(own, other, stats.labels))
     elif joint is None:
