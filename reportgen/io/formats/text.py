@@ -18,7 +18,7 @@ from reportgen.io.files import File, not_text
 
 _READ_AT_ONCE = 2**20
 _LEAST_HEAD_LINES = 3
-_LARGEST_BLOCK = 12 * 2**20
+_LARGEST_BLOCK = 2**23
 _LARGEST_BLOCK_OF_GROUPS = 2**25
 _BYTES_PER_ROW = 16
 _EMPTY_ROW_BYTES = b'\r\n,;\t| "'
