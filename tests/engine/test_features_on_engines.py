@@ -10,7 +10,7 @@ from support import DASK, assert_close, multiclass_sample, sample
 
 from reportgen import limits
 
-pytestmark = pytest.mark.parametrize("engine", ["streaming", DASK], indirect=True)
+pytestmark = [pytest.mark.integration, pytest.mark.parametrize("engine", ["streaming", DASK], indirect=True)]
 
 ROWS = 240
 NAMES = ["cat", "dog", "eel"]

@@ -72,6 +72,7 @@ def rich_binary(seed):
     return frame.assign(y=frame.y.where(frame.index > 0), p=frame.p.astype(int).where(frame.index > 9))
 
 
+@pytest.mark.integration
 def test_an_audit_with_all_options_holds_no_english(project):
     project.write("a.csv", rich_binary(0))
     settings = {
