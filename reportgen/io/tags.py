@@ -14,6 +14,7 @@ from reportgen.io.class_map import ClassMap, declared_order
 from reportgen.io.columns import Categories, as_mask, as_text, categories, encoded, list_items, single_array, unusable
 from reportgen.stats.arrays import Ints, Mask
 
+# No tag is a thousand, so 1,000 needs no sign of decimal commas in the file.
 _ANSWERS = {"1": 1, "1,000": 1, "true": 1, "yes": 1, "y": 1, "t": 1, "0": 0, "false": 0, "no": 0, "n": 0, "f": 0}
 _SEPARATORS = ",;|"
 
